@@ -30,7 +30,8 @@ def _options() -> argparse.Namespace:
         f"`all`, `hot-code`, or any of {', '.join(NAMES)} (default: {', '.join(DEFAULT_WORKLOADS)})"
     )
     parser.add_argument("workloads", nargs="*", default=DEFAULT_WORKLOADS, help=names)
-    parser.add_argument("--binary", type=Path, help="default: a fresh release build")
+    builds = "default: a fresh release build; for Kafka's paths, set MILLRACE_FULL_BINARY"
+    parser.add_argument("--binary", type=Path, help=builds)
     parser.add_argument("--seconds", type=float, default=60, help="of steady polling (default: 60)")
     parser.add_argument(
         "--disk", type=Path, default=TARGET, help="a folder for the store (default: target)"

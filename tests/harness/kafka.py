@@ -17,28 +17,29 @@ PARTITIONS = 4
 """What the server gives a topic, which it makes when the name is first used."""
 
 BUILD_SECONDS = 3600
+LARGE_MESSAGES = {"message.max.bytes": 1_000_000_000}
 
 
 def cargo_with_kafka(command: str, *arguments: str) -> None:
-    """In a folder of its own, so that the default binary stays, and with the C code unoptimised."""
+    """In a folder of its own, so that the default binary stays."""
     options = ["--features", "millrace/kafka", "--target-dir", str(TARGET / "kafka")]
-    env = {**os.environ, "CFLAGS": "-O0 -g0"}
+    env = os.environ | ({} if "--release" in arguments else {"CFLAGS": "-O0 -g0"})
     subprocess.run(["cargo", command, *options, *arguments], cwd=ROOT, env=env, check=True)
 
 
 @functools.cache
-def full_binary() -> Path:
+def full_binary(release: bool = False) -> Path:
     if given := os.environ.get("MILLRACE_FULL_BINARY"):
         return Path(given).resolve()
-    cargo_with_kafka("build")
-    return TARGET / "kafka/debug/millrace"
+    cargo_with_kafka("build", *["--release"] * release)
+    return TARGET / "kafka" / ("release" if release else "debug") / "millrace"
 
 
 class Kafka:
     """librdkafka's mock cluster with one broker, on loopback. It lives as long as its producer."""
 
     def start(self) -> Self:
-        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 3})
+        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 3, **LARGE_MESSAGES})
         [broker] = self._producer.list_topics(timeout=60).brokers.values()
         self.port: int = broker.port
         self.address = f"127.0.0.1:{self.port}"

@@ -4,15 +4,24 @@ import re
 import sys
 import tempfile
 from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
-from . import flows, plant
+from harness.kafka import full_binary
+
+from . import flows, plant, tools
 from .trial import Cost, Scene, Servers, Trial
 
-SCENES = [*flows.SCENES, *plant.SCENES]
+SCENES = [*flows.SCENES, *plant.SCENES, *tools.SCENES]
 GROWTH = 10
 # Caches and other programs move the CPU time of the same work by up to half.
 MOST_GROWTH = 1.5 * GROWTH
+
+
+@cache
+def _with_kafka() -> Path:
+    print("Kafka needs MILLRACE_FULL_BINARY, or else a release build of its own", file=sys.stderr)
+    return full_binary(release=True)
 
 
 def _costs(scene: Scene, size: int, binary: Path, disk: Path, servers: Servers) -> list[Cost]:
@@ -50,7 +59,8 @@ def measure(binary: Path, disk: Path, only: str = "") -> str:
                 continue
             scene = scene._replace(paths=chosen)
             sizes = scene.size, scene.size * GROWTH
-            usual, large = (_costs(scene, size, binary, disk, servers) for size in sizes)
+            program = _with_kafka() if scene.needs_kafka else binary
+            usual, large = (_costs(scene, size, program, disk, servers) for size in sizes)
             for name, *costs in zip(chosen, usual, large, strict=True):
                 lines.append(_row(name, scene, *costs))
                 print(lines[-1], file=sys.stderr)

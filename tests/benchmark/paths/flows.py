@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from harness import Database, Mosquitto, MySQL, OpenSearch, PostgreSQL, SerialLine
-from harness.endpoint import Endpoint
+from harness.endpoint import Answer, Endpoint
 from harness.inputs import wait_until_reading
+from harness.kafka import Kafka
 from harness.mail import MailServer
 
 from . import sources
@@ -57,6 +58,16 @@ def _http(trial: Trial, payload: str) -> Settings:
 
 def _mqtt(trial: Trial) -> Settings:
     return {"type": "mqtt", "url": trial.servers[Mosquitto].url}
+
+
+def _kafka(trial: Trial) -> Settings:
+    cluster = trial.enter_context(closing(Kafka().start()))
+    return {"type": "kafka", "brokers": cluster.address, "topic": "out"}
+
+
+def _refusing(trial: Trial) -> Settings:
+    server = trial.enter_context(closing(Endpoint(lambda _: Answer(503)).start()))
+    return {"type": "http", "url": server.url}
 
 
 def _sql(trial: Trial, kind: type[Database]) -> Settings:
@@ -176,6 +187,22 @@ def _retry_rejects(trial: Trial) -> Cost:
     return cost
 
 
+def _remove_output(trial: Trial) -> None:
+    """Leaves every row owed to `out`. Its successor `new` can send none either."""
+    _start("output_backlog_records", output=_refusing)(trial)
+    trial.agent.stop()
+    _configure(trial, output=lambda it: _refusing(it) | {"id": "new"})
+    trial.agent.start()
+
+
+def _backlog(trial: Trial, arguments: list[str]) -> Cost:
+    return trial.command("backlog", *arguments, prints=f"{trial.size} records")
+
+
+def _drop_rejects(trial: Trial) -> Cost:
+    return trial.command("rejects", "drop", "--all", prints=f"{trial.size} dropped")
+
+
 def _metric(trial: Trial) -> Cost:
     """Each minute's rows close the window before."""
     values = {"orders": "count()", "latest": "last(name)"}
@@ -192,6 +219,7 @@ def _query(sql: str, prints: str) -> Measure:
 
 
 JOBS = [{"id": "load", "steps": [{"input": "in"}]}]
+REJECT_ALL = _start("store_rejects", step={"require": ["absent"]})
 SERVERS: list[type[Database]] = [MySQL, PostgreSQL]
 
 SCENES = [
@@ -207,6 +235,7 @@ SCENES = [
         for how, by in {"": None, ", incremental": "ordered"}.items()
     ),
     _flow("Input: MQTT", 3000, "messages", source=sources.mqtt),
+    _flow("Input: Kafka", 8000, "messages", source=sources.kafka)._replace(needs_kafka=True),
     Scene(400, "lines", lambda _: None, {"Input: serial": _serial}),
     *(_flow(f"Transform: {name}", step={name: step}) for name, step in STEPS.items()),
     _flow("Transform: script with regex and times", step={"script": HELPERS}),
@@ -226,6 +255,7 @@ SCENES = [
     _flow("Output: HTTP, one by one", 300, output=partial(_http, payload="record")),
     _flow("Output: HTTP, arrays", output=partial(_http, payload="array")),
     _flow("Output: MQTT", output=_mqtt),
+    _flow("Output: Kafka", output=_kafka)._replace(needs_kafka=True),
     *(_flow(f"Output: {it.__name__}", 8000, output=partial(_sql, kind=it)) for it in SERVERS),
     _wide("Output: PostgreSQL", output=partial(_sql, kind=PostgreSQL)),
     _flow("Output: OpenSearch", 5000, output=_opensearch),
@@ -261,10 +291,15 @@ SCENES = [
             "Input: CSV, replaced": partial(_change_files, change=_replace),
         },
     ),
+    *(
+        Scene(ROWS, "rows", _remove_output, {f"`backlog {it[0]}`": partial(_backlog, arguments=it)})
+        for it in [["move", "out", "new"], ["drop", "out"]]
+    ),
+    Scene(500, "rejects", REJECT_ALL, {"`rejects drop`": _drop_rejects}),
     Scene(
         500,
         "rejects",
-        _start("store_rejects", step={"require": ["absent"]}),
+        REJECT_ALL,
         {
             "`rejects list`": command("rejects", "list", prints="absent"),
             "`rejects retry`": _retry_rejects,

@@ -17,7 +17,7 @@ def _tags(count: int) -> list[str]:
     return [f"value_{address}" for address in range(count)]
 
 
-def _write_files(trial: Trial, tags: int, rules: int, rows: int) -> None:
+def write_files(trial: Trial, tags: int, rules: int, rows: int) -> None:
     """A profile whose alarms are all active, its register sheet, and readings for `alarm test`."""
     names = _tags(tags)
     profile = {
@@ -41,7 +41,7 @@ def _prepare(
 ) -> None:
     """A running agent with a shift behind it. It polls once, so that it is idle when asked."""
     agent, began = trial.agent, datetime.now(UTC) - timedelta(hours=12)
-    _write_files(trial, tags, rules, history)
+    write_files(trial, tags, rules, history)
     machines = trial.enter_context(closing(Devices(Workload(devices, tags, 0, {}))))
     start, change = f"{began:%H:%M}", f"{began + timedelta(hours=11):%H:%M}"
     config = {
@@ -89,6 +89,22 @@ def _past_report(trial: Trial) -> Cost:
     return request(f"/api/reports/csv?date={day}&shift=past", DEVICE)(trial)
 
 
+def _once_shelved(unshelve: Measure) -> Measure:
+    def measure(trial: Trial) -> Cost:
+        trial.request("/api/alarms/shelve", "shelved", ALARM)
+        return unshelve(trial)
+
+    return lambda trial: min(measure(trial) for _ in range(3))
+
+
+def _with_devices(trial: Trial) -> None:
+    _prepare(trial, devices=trial.size)
+
+
+def _with_rules(trial: Trial) -> None:
+    _prepare(trial, tags=trial.size, rules=trial.size, history=100)
+
+
 ALARM = {"device_id": DEVICE, "alarm": "rule_1"}
 GROUPED = "SELECT device_id, avg(value_1) FROM readings GROUP BY 1"
 
@@ -96,13 +112,20 @@ OF_ANY_PLANT: dict[str, Measure] = {
     "`run`, one poll and a stop": _restart,
     "Reload": _reload,
     "`check`": command("check", prints=DEVICE),
+    "`check --connect`": command("check", "--connect", prints=DEVICE),
     "`status`": command("status", prints=DEVICE),
     "`read`": command("read", DEVICE, prints="value_1"),
     "`query`, grouped": command("query", GROUPED, prints=DEVICE),
-    "`report`": command("report", "--print", prints=DEVICE),
+    "`report`": command("report", prints="past.csv"),
+    "`report --print`": command("report", "--print", prints=DEVICE),
     "`report --running`": command("report", "--running", prints=DEVICE),
     "`alarm list`": command("alarm", "list", prints="rule_1"),
+    "`alarm ack`": command("alarm", "ack", DEVICE, "rule_2", prints="rule_2", times=1),
     "`alarm ack --all`": command("alarm", "ack", "--all", prints="rule_1", times=1),
+    "`alarm shelve`": command("alarm", "shelve", *ALARM.values(), prints="rule_1"),
+    "`alarm unshelve`": _once_shelved(
+        command("alarm", "unshelve", *ALARM.values(), prints="rule_1", times=1)
+    ),
     "`/health`": request("/health", "status"),
     "`/metrics`": request("/metrics", DEVICE),
     "`/api/status`": request("/api/status", DEVICE),
@@ -110,11 +133,19 @@ OF_ANY_PLANT: dict[str, Measure] = {
     "`/api/alarms`": request("/api/alarms", "rule_1"),
     "`/api/alarms/history`": request("/api/alarms/history", "rule_"),
     "`/api/alarms/shelve`": request("/api/alarms/shelve", "shelved", ALARM),
+    "`/api/alarms/unshelve`": _once_shelved(
+        request("/api/alarms/unshelve", "unshelved", ALARM, times=1)
+    ),
     "`/api/shift`": request("/api/shift", DEVICE),
     "`/api/shift/csv`": request("/api/shift/csv", DEVICE),
     "`/api/reports/csv`": _past_report,
 }
+# In scenes of its own, since `alarm ack --all` leaves it nothing to do.
+ACKNOWLEDGE = {
+    "`/api/alarms/acknowledge`": request("/api/alarms/acknowledge", "rule_1", {}, times=1)
+}
 OF_DEVICES = {
+    "`report --list`": command("report", "--list", prints="past"),
     "`backlog list`": command("backlog", "list", prints="archive"),
     "`/`": request("/", "<html"),
     "`/health/ID`": request(f"/health/{DEVICE}", "status"),
@@ -137,12 +168,12 @@ OF_TAGS = {
 }
 
 SCENES = [
-    Scene(50, "devices", lambda it: _prepare(it, devices=it.size), OF_ANY_PLANT | OF_DEVICES),
-    Scene(
-        190,
-        "tags and rules",
-        lambda it: _prepare(it, tags=it.size, rules=it.size, history=100),
-        OF_ANY_PLANT | OF_A_DEVICE | OF_TAGS,
+    *(Scene(50, "devices", _with_devices, it) for it in (OF_ANY_PLANT | OF_DEVICES, ACKNOWLEDGE)),
+    # Ten times the larger is near a profile's limit, where even a cheap search of all tags shows.
+    *(
+        Scene(size, "tags and rules", _with_rules, paths)
+        for size in (190, 1900)
+        for paths in (OF_ANY_PLANT | OF_A_DEVICE | OF_TAGS, ACKNOWLEDGE)
     ),
     Scene(3600, "readings", lambda it: _prepare(it, history=it.size), OF_A_DEVICE),
 ]

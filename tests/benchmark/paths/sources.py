@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 from harness import Database, Mosquitto
 from harness.endpoint import Answer, Call, Endpoint
 from harness.inputs import wait_until_reading
+from harness.kafka import PARTITIONS, Kafka
 
 from .trial import Trial
 
@@ -102,3 +103,11 @@ def mqtt(trial: Trial) -> Settings:
     messages = "".join(_json_lines(trial.size))
     subprocess.run([*publish, "-t", trial.name], input=messages, text=True, check=True)
     return settings
+
+
+def kafka(trial: Trial) -> Settings:
+    """Over all partitions, since the mock cluster keeps only the last 5 MB of each."""
+    cluster = trial.enter_context(closing(Kafka().start()))
+    for partition in range(PARTITIONS):
+        cluster.send("in", _json_lines(trial.size)[partition::PARTITIONS], partition=partition)
+    return {"type": "kafka", "brokers": cluster.address, "topic": "in"}

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
-from harness import Agent, Server
+from harness import Agent, Process, Server
 from harness.ports import is_listening
 from harness.process import bound_to_us
 from harness.web import fetch
@@ -79,9 +79,17 @@ class Trial(ExitStack):
         self.agent.stop()
         return Cost(_cpu_of_children() - cpu, time.monotonic() - began, mib)
 
-    def during(self, work: Callable[[], object]) -> Cost:
-        """What the running agent, if there is one, spends meanwhile."""
-        process = self.agent.process if self._is_running() else None
+    def serve(self, *arguments: str | Path, ready: str) -> Process:
+        """A command that runs for the rest of the trial, once it has printed `ready`."""
+        folder = self.agent.dir
+        process = Process([self.agent.binary, *arguments], {"TMPDIR": str(folder)}, folder)
+        self.callback(process.kill)
+        process.wait_until(lambda: ready in process.log, ready, PATIENCE)
+        return process
+
+    def during(self, work: Callable[[], object], process: Process | None = None) -> Cost:
+        """What `process`, or else the running agent if there is one, spends meanwhile."""
+        process = process or (self.agent.process if self._is_running() else None)
         if process:
             Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # forgets the peak so far
         began, cpu = time.monotonic(), cpu_seconds(process) if process else 0
@@ -94,7 +102,7 @@ class Trial(ExitStack):
     def command(self, *arguments: str, prints: str) -> Cost:
         """Its own cost, plus the agent's if it asks that. Its output must hold `prints`."""
         output, peak = self.agent.dir / "stdout", self.agent.dir / "peak"
-        config = [] if arguments[0] == "profile" else ["-c", "millrace.yaml"]
+        config = [] if arguments[0] in ("profile", "generate") else ["-c", "millrace.yaml"]
         # A child of Python would start with Python's peak.
         line = bound_to_us(["time", "-f", "%M", "-o", peak, self.agent.binary, *arguments, *config])
 
@@ -109,7 +117,7 @@ class Trial(ExitStack):
         agent = self.during(run)
         cpu = _cpu_of_children() - before
         assert prints in output.read_text(), f"{arguments}: {output.read_text()[-2000:]}"
-        if arguments[0] in ("check", "profile"):
+        if arguments[0] in ("check", "profile", "generate"):
             agent = Cost(0, agent.wall, 0)
         return Cost(agent.cpu + cpu, agent.wall, agent.mib + int(peak.read_text()) / 1024)
 
@@ -136,6 +144,7 @@ class Scene(NamedTuple):
     unit: str
     prepare: Callable[[Trial], object]
     paths: dict[str, Measure]
+    needs_kafka: bool = False
 
 
 def command(*arguments: str, prints: str, times: int = 3) -> Measure:

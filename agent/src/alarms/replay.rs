@@ -42,8 +42,8 @@ impl Replay {
         transitions.extend(self.alarms.judge(now, &values));
         // Left unacknowledged, a latching alarm would hide every later time that it fires.
         let seen = Operation { action: Action::Acknowledge, by: String::new(), comment: None };
-        for raised in transitions.iter().filter(|it| it.state == Change::Raised) {
-            let _ = self.alarms.panel_mut().operate(&raised.alarm, &seen, now);
+        if transitions.iter().any(|it| it.state == Change::Raised) {
+            let _ = self.alarms.panel_mut().operate_on_waiting(&seen, now);
         }
         transitions
     }

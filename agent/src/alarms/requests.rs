@@ -86,10 +86,9 @@ fn operate(
     };
     let mut performed = Vec::new();
     for device_id in sources {
-        let transitions = with_panel(agent, &device_id, |panel, now| {
-            let waiting = panel.list(now).filter(|it| it.unacknowledged).map(|it| it.alarm);
-            let names = named.map_or_else(|| waiting.collect(), |it| vec![it.as_str().into()]);
-            names.iter().map(|name| panel.operate(name, operation, now)).collect()
+        let transitions = with_panel(agent, &device_id, |panel, now| match named {
+            Some(name) => Ok(vec![panel.operate(name, operation, now)?]),
+            None => panel.operate_on_waiting(operation, now),
         })?;
         let of_device = |transition| Performed { device_id: device_id.clone(), transition };
         performed.extend(transitions.into_iter().map(of_device));

@@ -1,5 +1,6 @@
 //! A user's CSV of one device's readings, for `alarm test`.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
@@ -149,18 +150,22 @@ fn key(heading: &str) -> String {
 /// The columns that no tag has taken.
 struct Header<'a> {
     row: &'a Row,
-    free: Vec<(usize, String)>,
+    /// By their [`key`].
+    free: HashMap<String, Vec<usize>>,
 }
 
 impl<'a> Header<'a> {
     fn new(row: &'a Row) -> Self {
-        Self { row, free: row.cells().map(key).enumerate().collect() }
+        let mut free = HashMap::<_, Vec<_>>::new();
+        for (column, heading) in row.cells().enumerate() {
+            free.entry(key(heading)).or_default().push(column);
+        }
+        Self { row, free }
     }
 
     fn take_tag(&mut self, name: &str) -> Result<Option<usize>, Problem> {
-        let wanted = key(name);
-        let mut columns =
-            Vec::from_iter(self.free.iter().filter(|it| it.1 == wanted).map(|it| it.0));
+        let Some(free) = self.free.get_mut(&key(name)) else { return Ok(None) };
+        let mut columns = free.clone();
         // Tags such as `T1` and `t1` are told apart by their exact spelling.
         if columns.len() > 1 && columns.iter().any(|it| self.row.cell(*it) == name) {
             columns.retain(|it| self.row.cell(*it) == name);
@@ -169,7 +174,7 @@ impl<'a> Header<'a> {
             let cause = format!("several columns are headed `{name}`");
             return Err(self.row.origin.problem(cause, "remove or rename all but one"));
         }
-        self.free.retain(|(column, _)| !columns.contains(column));
+        free.retain(|column| !columns.contains(column));
         Ok(columns.pop())
     }
 
@@ -183,6 +188,6 @@ impl<'a> Header<'a> {
     }
 
     fn find(&self, names: &[&str]) -> Option<usize> {
-        names.iter().find_map(|name| Some(self.free.iter().find(|it| it.1 == *name)?.0))
+        names.iter().find_map(|name| self.free.get(*name)?.first().copied())
     }
 }

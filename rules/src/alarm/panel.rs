@@ -153,16 +153,34 @@ impl Panel {
         operation: &Operation,
         now: Stamp,
     ) -> Result<Transition, Problem> {
+        let Some(alarm) = self.alarms.iter_mut().find(|alarm| &*alarm.name == name) else {
+            return Err(Problem::unknown("alarm", name, self.alarms.iter().map(|it| &*it.name)));
+        };
+        Self::operate_on(alarm, operation, now)
+    }
+
+    /// On each alarm that waits to be acknowledged.
+    pub fn operate_on_waiting(
+        &mut self,
+        operation: &Operation,
+        now: Stamp,
+    ) -> Result<Vec<Transition>, Problem> {
+        let waiting = self.alarms.iter_mut().filter(|alarm| alarm.kept.unacknowledged);
+        waiting.map(|alarm| Self::operate_on(alarm, operation, now)).collect()
+    }
+
+    fn operate_on(
+        alarm: &mut Alarm,
+        operation: &Operation,
+        now: Stamp,
+    ) -> Result<Transition, Problem> {
         let Operation { action, by, comment } = operation;
         let comment = comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
         if by.len() + comment.len() > LONGEST_NOTE {
             let cause = format!("the name and comment are longer than {LONGEST_NOTE} bytes");
             return Err(Problem::new(cause, "shorten them"));
         }
-        let Some(index) = self.alarms.iter().position(|alarm| &*alarm.name == name) else {
-            return Err(Problem::unknown("alarm", name, self.alarms.iter().map(|it| &*it.name)));
-        };
-        let alarm = &mut self.alarms[index];
+        let name = &alarm.name;
         let refuse =
             |state| Err(Problem::new(format!("`{name}` {state}"), "see `millrace alarm list`"));
         let (change, verb) = match *action {

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from harness import PostgreSQL
+from harness import MySQL, PostgreSQL
 from harness.inputs import is_in_store, preview
 from harness.jobs import load, loading
 from harness.outputs import rejects
@@ -69,6 +69,31 @@ def test_values_keep_their_digits_and_their_instant(agent, database):
     }
     [row], _ = preview(agent.configure(reading(database, zone="UTC")))
     assert row["made"] == "2027-01-02T14:00:00.250Z"
+
+
+def test_columns_that_the_server_may_cut_come_as_it_prints_them(agent, database):
+    if isinstance(database, PostgreSQL):
+        cells = {
+            "'a'::char(3)": "a  ",
+            "'10.0.0.1'::inet": "10.0.0.1",
+            "ARRAY[1, NULL]": "{1,NULL}",
+            "ROW(NULL::int, NULL::int)": "(,)",
+            "''": "",
+            "NULL::text": None,
+            """'{"a": [1]}'::jsonb""": {"a": [1]},
+        }
+    else:
+        cells = {
+            "CAST('-01:02:03' AS TIME)": "-01:02:03",
+            "X'ff00'": "\\xff00",
+            "POINT(0, 0)": "\\x000000000101000000" + "00" * 16,
+            "''": "",
+            "NULL": None,
+            "JSON_ARRAY(1)": [1] if isinstance(database, MySQL) else "[1]",
+        }
+    columns = "".join(f', {cell} AS "odd name {n}"' for n, cell in enumerate(cells))
+    [row], _ = preview(agent.configure(reading(database, query=f"SELECT 1 AS id{columns}")))
+    assert list(row.values()) == [1, *cells.values()]
 
 
 def test_a_full_read_pages_by_its_key_whole_in_partitions_or_of_a_query(agent, database):

@@ -1,5 +1,6 @@
 //! A table or query of MySQL or PostgreSQL, read in the order of its key, one page at a time.
 
+mod clipping;
 mod column;
 mod page;
 mod session;

@@ -3,6 +3,8 @@
 use anyhow::{Result, ensure};
 
 use super::SqlSettings;
+use super::clipping::Clipping;
+use super::column::Column;
 use super::page::Page;
 use crate::clock;
 use crate::fingerprint::fingerprint;
@@ -17,6 +19,7 @@ pub(super) struct Session {
     /// The columns that rows are sorted by: the incremental one, then the key.
     pub order: Vec<String>,
     partition: Partition,
+    clipping: Option<Clipping>,
 }
 
 impl Session {
@@ -46,8 +49,9 @@ impl Session {
         };
         let rising = settings.incremental.as_ref();
         let rest = key.iter().filter(|name| rising.is_none_or(|it| !it.eq_ignore_ascii_case(name)));
-        let order = rising.into_iter().chain(rest).cloned().collect();
-        Ok(Self { connection, source, key, order, partition: setup.partition })
+        let order: Vec<_> = rising.into_iter().chain(rest).cloned().collect();
+        let clipping = Clipping::of(&columns(&mut connection, &source).await?, &order, dialect);
+        Ok(Self { connection, source, key, order, partition: setup.partition, clipping })
     }
 
     pub fn fingerprint(&self) -> u64 {
@@ -69,13 +73,13 @@ impl Session {
         });
         let condition = later.or(floor.map(|floor| format!("{} >= {floor}", order[0])));
         let condition = condition.unwrap_or_else(|| format!("{} IS NOT NULL", order[0]));
-        self.select(condition, &format!("ORDER BY {} LIMIT {size}", order.join(", "))).await
+        self.select(condition, &format!("ORDER BY {}", order.join(", ")), size).await
     }
 
     /// A row with the highest value of the incremental column.
     pub async fn last(&mut self) -> Result<Page> {
         let name = self.quoted(&self.order).swap_remove(0);
-        self.select(format!("{name} IS NOT NULL"), &format!("ORDER BY {name} DESC LIMIT 1")).await
+        self.select(format!("{name} IS NOT NULL"), &format!("ORDER BY {name} DESC"), 1).await
     }
 
     /// In the column that rows are first sorted by.
@@ -86,24 +90,32 @@ impl Session {
             Dialect::MySql => format!("{name} <=> NULL"),
             Dialect::Postgres => format!("{name} IS NULL"),
         };
-        Ok(!self.select(condition, "LIMIT 1").await?.rows.is_empty())
+        Ok(!self.select(condition, "", 1).await?.rows.is_empty())
     }
 
     pub async fn find(&mut self, key: &[String]) -> Result<Page> {
         ensure!(key.len() == self.key.len(), "the input has another `key` now");
         let names = self.quoted(&self.key);
         let equal = names.iter().zip(key).map(|(name, cell)| format!("{name} = {cell}"));
-        self.select(Vec::from_iter(equal).join(" AND "), "LIMIT 1").await
+        self.select(Vec::from_iter(equal).join(" AND "), "", 1).await
     }
 
     pub async fn close(self) {
         self.connection.close().await;
     }
 
-    async fn select(&mut self, condition: String, ending: &str) -> Result<Page> {
+    async fn select(&mut self, condition: String, order: &str, size: usize) -> Result<Page> {
         let (source, share) = (&self.source, self.share().unwrap_or_default());
-        let sql = format!("SELECT * FROM {source} WHERE {condition} {share} {ending}");
-        Page::fetch(&mut self.connection, sql, &self.key).await
+        let rows = format!("FROM {source} WHERE {condition} {share} {order} LIMIT {size}");
+        let list = self.clipping.as_ref().map_or("*", |it| &it.select_list);
+        let sql = match self.connection.dialect() {
+            // Without an index, it would cut the cells of every row before it sorts them.
+            Dialect::Postgres => format!("SELECT {list} FROM (SELECT * {rows}) AS page {order}"),
+            Dialect::MySql => format!("SELECT {list} {rows}"),
+        };
+        let mut page = Page::fetch(&mut self.connection, sql, &self.key).await?;
+        self.clipping.iter().for_each(|clipping| clipping.restore_kinds(&mut page));
+        Ok(page)
     }
 
     fn share(&self) -> Option<String> {
@@ -119,6 +131,13 @@ impl Session {
     fn quoted(&self, names: &[String]) -> Vec<String> {
         names.iter().map(|name| self.connection.dialect().quote(name)).collect()
     }
+}
+
+/// From one row of nulls, since the drivers show no columns of an empty result.
+async fn columns(connection: &mut SqlConnection, source: &str) -> Result<Vec<Column>> {
+    let none = format!("(SELECT * FROM {source} LIMIT 0) AS no_rows");
+    let sql = format!("SELECT no_rows.* FROM (SELECT 1) AS one_row LEFT JOIN {none} ON TRUE");
+    Ok(Page::fetch(connection, sql, &[]).await?.columns)
 }
 
 async fn primary_key(

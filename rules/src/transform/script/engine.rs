@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
 use rhai::packages::{Package, StandardPackage};
-use rhai::{Engine, OptimizationLevel};
+use rhai::{AST, Engine, OptimizationLevel};
+
+use super::captures::{self, Captures};
+use super::nesting;
 
 pub const MOST_OPERATIONS: u64 = 5_000_000;
 pub const MOST_TEXT_BYTES: usize = 8 << 20;
@@ -41,4 +44,19 @@ pub fn new(zone: &TimeZone) -> Engine {
     super::patterns::register(&mut engine);
     super::helpers::register(&mut engine, zone);
     engine
+}
+
+/// For the limits that rhai lacks. Each run then needs [`start_run`].
+pub fn watch_variables(engine: &mut Engine, ast: &AST) {
+    let captures = Captures::of(ast);
+    engine.on_var(move |name, _, context| {
+        captures.note(name, context.scope())?;
+        nesting::check(name, context.scope()).map(|()| None)
+    });
+}
+
+/// Keep what it gives until the script's result has been read.
+pub fn start_run() -> captures::Run {
+    nesting::start_run();
+    captures::Run
 }

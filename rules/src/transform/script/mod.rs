@@ -4,6 +4,7 @@ mod captures;
 mod engine;
 mod failure;
 mod helpers;
+mod nesting;
 mod operators;
 mod patterns;
 mod result;
@@ -109,7 +110,7 @@ impl Transform for Script {
         scope.push_constant_dynamic("rules", Dynamic::clone(&self.rules));
         scope.push_constant("params", context.params.iter().map(param).collect::<rhai::Map>());
         let mut engine = engine::new(&context.zone);
-        captures::limit(&mut engine, &self.ast);
+        engine::watch_variables(&mut engine, &self.ast);
         Box::new(Running {
             engine,
             ast: self.ast.clone(),
@@ -154,7 +155,7 @@ impl Step for Running {
                 self.scope.push_constant("timestamp", record.stamp.wall);
             }
             self.scope.push_dynamic(RECORD, self.records.map_of(&record)?);
-            captures::start_run();
+            let _run = engine::start_run();
             let result = self.engine.eval_ast_with_scope::<Dynamic>(&mut self.scope, &self.ast);
             self.scope.rewind(constants);
             let is_overrun = result.as_ref().is_err_and(|error| failure::is_overrun(error));

@@ -31,6 +31,7 @@ pub fn look(operations: u64) -> Option<Dynamic> {
     if !operations.is_multiple_of(OPERATIONS_BETWEEN_LOOKS) {
         return None;
     }
+    super::nesting::count(operations);
     let now = Instant::now();
     let going_on = RUN.get().filter(|_| operations > OPERATIONS_BETWEEN_LOOKS);
     let mut run = going_on.unwrap_or(Run { started: now, weighed: now, first_weight: None });

@@ -15,6 +15,7 @@ mod fingerprint;
 mod inputs;
 mod jobs;
 mod logging;
+mod memory;
 mod metrics;
 mod modbus;
 mod net;

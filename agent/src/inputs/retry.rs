@@ -17,6 +17,9 @@ use crate::rejects::{Handled, Page};
 use crate::runtime::block_on;
 use crate::transforms;
 
+/// A reject that gives more is written at once: a page of such might not fit in memory.
+const MANY_RECORDS: usize = 100;
+
 /// Stays open between pages, so that a file is read once and Python is started once.
 pub struct Retrier(mpsc::UnboundedSender<(Page, oneshot::Sender<Result<Vec<Handled>>>)>);
 
@@ -105,8 +108,12 @@ impl Again {
                 false => corrected.note(&mut entry, true),
             }
         }
+        let is_large = entry.records.len() > MANY_RECORDS;
         store.append(entry);
         drop(turn);
+        if is_large {
+            store.flush()?;
+        }
         Ok(())
     }
 }

@@ -130,7 +130,7 @@ impl Transforms {
     }
 
     pub fn start(&self, context: &Context) -> Chain {
-        let mut chain = Chain::default();
+        let mut chain = Chain::within(crate::memory::total() / 2);
         self.steps.iter().for_each(|(label, step)| chain.push(label.clone(), step.start(context)));
         chain
     }

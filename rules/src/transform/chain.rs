@@ -3,12 +3,15 @@
 
 use millrace_model::Record;
 
+use super::room::Room;
 use super::{Failure, Step};
 
 #[derive(Default)]
 pub struct Chain {
     /// Each with the words that its failures start with.
     steps: Vec<(String, Box<dyn Step>)>,
+    /// As it is at the start of each batch.
+    room: Room,
 }
 
 #[derive(Debug, Default)]
@@ -19,6 +22,11 @@ pub struct Outcome {
 }
 
 impl Chain {
+    /// The rows of a batch fail once what is made of them would take more bytes to store.
+    pub fn within(bytes: u64) -> Self {
+        Self { steps: Vec::new(), room: Room::of(bytes) }
+    }
+
     pub fn push(&mut self, label: String, step: Box<dyn Step>) {
         self.steps.push((label, step));
     }
@@ -31,11 +39,12 @@ impl Chain {
             return Ok(outcome);
         }
         outcome.records.reserve(rows.len());
+        let mut room = self.room;
         if !self.steps.iter().any(|(_, step)| step.takes_batches()) {
             let mut made = Vec::new();
             for (index, row) in rows.drain(..).enumerate() {
                 made.push(row);
-                match apply(&mut self.steps, &mut made) {
+                match apply(&mut self.steps, &mut made, &mut room) {
                     Ok(()) => outcome.records.append(&mut made),
                     Err(Failure::Row(why) | Failure::Stalled(why)) => {
                         outcome.failed.push((index, why));
@@ -51,12 +60,13 @@ impl Chain {
         let mut passed = Vec::new();
         for (index, row) in rows.iter().enumerate() {
             let mut made = vec![row.clone()];
-            match apply(first, &mut made) {
+            match apply(first, &mut made, &mut room) {
                 Ok(()) => passed.push((index, made)),
                 Err(Failure::Row(why) | Failure::Stalled(why)) => outcome.failed.push((index, why)),
             }
         }
-        undoing_on_error(rest, |rest| halve(rest, &passed, &mut outcome))?;
+        room = self.room;
+        undoing_on_error(rest, |rest| halve(rest, &passed, &mut outcome, &mut room))?;
         outcome.failed.sort();
         rows.clear();
         Ok(outcome)
@@ -84,8 +94,9 @@ impl Chain {
 
 type Steps = [(String, Box<dyn Step>)];
 
-fn apply(steps: &mut Steps, records: &mut Vec<Record>) -> Result<(), Failure> {
+fn apply(steps: &mut Steps, records: &mut Vec<Record>, room: &mut Room) -> Result<(), Failure> {
     let applied = undoing_on_error(steps, |steps| {
+        room.check()?;
         steps.iter_mut().try_for_each(|(label, step)| {
             if records.is_empty() {
                 return Ok(());
@@ -94,7 +105,8 @@ fn apply(steps: &mut Steps, records: &mut Vec<Record>) -> Result<(), Failure> {
                 Failure::Row(why) => Failure::Row(format!("{label}: {why}")),
                 Failure::Stalled(why) => Failure::Stalled(format!("{label}: {why}")),
             })
-        })
+        })?;
+        room.take(records)
     });
     applied.inspect_err(|_| records.clear())
 }
@@ -116,16 +128,17 @@ fn halve(
     steps: &mut Steps,
     rows: &[(usize, Vec<Record>)],
     outcome: &mut Outcome,
+    room: &mut Room,
 ) -> Result<(), String> {
     let mut records: Vec<Record> = rows.iter().flat_map(|(_, made)| made).cloned().collect();
-    match (apply(steps, &mut records), rows) {
+    match (apply(steps, &mut records, room), rows) {
         (Ok(()), _) => outcome.records.append(&mut records),
         (Err(Failure::Stalled(why)), _) => return Err(why),
         (Err(Failure::Row(why)), [(index, _)]) => outcome.failed.push((*index, why)),
         (Err(Failure::Row(_)), _) => {
             let (early, late) = rows.split_at(rows.len() / 2);
-            halve(steps, early, outcome)?;
-            halve(steps, late, outcome)?;
+            halve(steps, early, outcome, room)?;
+            halve(steps, late, outcome, room)?;
         }
     }
     Ok(())

@@ -3,6 +3,7 @@
 mod chain;
 mod json;
 mod reason;
+mod room;
 mod rule_file;
 mod script;
 mod shapes;

@@ -4,8 +4,11 @@
 mod engine;
 mod periods;
 
-use std::time::Duration;
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use anyhow::anyhow;
 use millrace_model::settings::{Located, Period, Problem};
 use millrace_rules::SavedValue;
 use millrace_store::Store;
@@ -54,27 +57,44 @@ impl Statement {
     ) -> anyhow::Result<()> {
         // History can be read on a failing disk too.
         let _ = store.flush();
-        std::thread::scope(|scope| {
-            let (pieces, received) = std::sync::mpsc::sync_channel(2);
-            let worker = std::thread::Builder::new().name("query".into()).spawn_scoped(
-                scope,
-                move || {
-                    // On Linux this lowers one thread alone, which then gives way to polling.
-                    let _ = rustix::process::setpriority_process(
-                        Some(rustix::thread::gettid()),
-                        NICENESS,
-                    );
-                    engine::run(self, store, sources, bounds, signals, &mut |it| {
-                        Ok(pieces.send(it)?)
-                    })
+        let (began, halt) = (Instant::now(), Arc::new(Halt::new()));
+        let (pieces, received) = sync_channel(2);
+        let own = (self.clone(), store.clone(), sources.clone(), signals.clone(), halt.clone());
+        let worker = std::thread::Builder::new().name("query".into()).spawn(move || {
+            // On Linux this lowers one thread alone, which then gives way to polling.
+            let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICENESS);
+            let (statement, store, sources, signals, halt) = &own;
+            let give = &mut |it| Ok(pieces.send(it)?);
+            engine::run(statement, store, sources, bounds, signals, halt, give)
+        })?;
+        // SQLite heeds nothing within a sort or a function, so a late worker is not waited for.
+        let cause = loop {
+            match received.recv_timeout(self.timeout.saturating_sub(began.elapsed())) {
+                Ok(piece) => match take(piece) {
+                    Ok(()) => {}
+                    Err(error) => break error,
                 },
-            )?;
-            let taken = received.into_iter().try_for_each(take);
-            taken.and(worker.join().unwrap_or_else(|_| Err(anyhow::anyhow!("the query crashed"))))
-        })
+                Err(RecvTimeoutError::Timeout) if began.elapsed() < self.timeout => {}
+                Err(RecvTimeoutError::Timeout) => break self.too_slow(),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return worker.join().unwrap_or_else(|_| Err(anyhow!("the query crashed")));
+                }
+            }
+        };
+        halt.get().inspect(|halt| halt());
+        Err(cause)
+    }
+
+    fn too_slow(&self) -> anyhow::Error {
+        let limit = Period(self.timeout);
+        anyhow!("the query took longer than {limit}; {NARROW_IT}, or raise the timeout")
     }
 }
 
+/// Ends a statement at its next row.
+type Halt = OnceLock<Box<dyn Fn() + Send + Sync>>;
+
+const NARROW_IT: &str = "narrow it with WHERE on timestamp or device_id";
 const NICENESS: i32 = 10;
 
 #[cfg(not(feature = "query"))]
@@ -91,6 +111,7 @@ mod engine {
         sources: &Context,
         _: Option<Bounds>,
         _: &Signals,
+        _: &Halt,
         _: &mut dyn FnMut(Piece) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         Ok(check(&statement.sql, sources)?)

@@ -7,7 +7,7 @@ mod table;
 
 use std::time::Instant;
 
-use millrace_model::settings::{ByteSize, Period, Problem};
+use millrace_model::settings::{ByteSize, Problem};
 use millrace_rules::SavedValue;
 use millrace_store::Store;
 use rusqlite::config::DbConfig;
@@ -16,7 +16,7 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, Error, ErrorCode};
 
 use self::table::Tables;
-use super::{Piece, Statement};
+use super::{Halt, NARROW_IT, Piece, Statement};
 use crate::background::Signals;
 use crate::outputs::Context;
 use crate::schedule::Bounds;
@@ -40,11 +40,14 @@ pub fn run(
     sources: &Context,
     bounds: Option<Bounds>,
     signals: &Signals,
+    halt: &Halt,
     take: &mut dyn FnMut(Piece) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let (began, timeout, signals) = (Instant::now(), statement.timeout, signals.clone());
     let mut connection =
         connect(&statement.sql, &mut Tables::new(&statement.sql, sources, Some(store)))?;
+    let handle = connection.get_interrupt_handle();
+    halt.get_or_init(|| Box::new(move || handle.interrupt()));
     let give_up = move || began.elapsed() > timeout || signals.is_stopping();
     connection.progress_handler(STEPS_BETWEEN_LOOKS_AT_THE_CLOCK, Some(give_up))?;
     let mut prepared = connection.prepare(&statement.sql)?;
@@ -138,23 +141,17 @@ fn open(tables: &Tables) -> rusqlite::Result<Connection> {
 }
 
 fn memory_limit() -> ByteSize {
-    let machine = rustix::system::sysinfo();
-    let installed = u128::from(machine.totalram) * u128::from(machine.mem_unit);
-    MOST_MEMORY.min(ByteSize((installed / 4).try_into().unwrap_or(u64::MAX)))
+    MOST_MEMORY.min(ByteSize(crate::memory::total() / 4))
 }
 
 fn explain(error: Error, statement: &Statement) -> anyhow::Error {
-    const REMEDY: &str = "narrow it with WHERE on timestamp or device_id";
     match error.sqlite_error_code() {
-        Some(ErrorCode::OperationInterrupted) => {
-            let limit = Period(statement.timeout);
-            anyhow::anyhow!("the query took longer than {limit}; {REMEDY}, or raise the timeout")
-        }
+        Some(ErrorCode::OperationInterrupted) => statement.too_slow(),
         Some(ErrorCode::OutOfMemory) => {
-            anyhow::anyhow!("the query needs more than {} of memory; {REMEDY}", memory_limit())
+            anyhow::anyhow!("the query needs more than {} of memory; {NARROW_IT}", memory_limit())
         }
         Some(ErrorCode::TooBig) => {
-            anyhow::anyhow!("the query makes or reads a value above 1 MiB; {REMEDY}")
+            anyhow::anyhow!("the query makes or reads a value above 1 MiB; {NARROW_IT}")
         }
         _ => anyhow::anyhow!("the query failed: {error}"),
     }

@@ -16,6 +16,8 @@ pub use self::login::Login;
 pub use self::tls::{PemFile, TlsSettings, crypto_provider};
 pub use self::url::ServerUrl;
 
+const LONGEST_EXPLANATION: usize = 600;
+
 /// An error and its causes as one line, with the remedy for a TLS fault.
 pub fn explain(error: &(dyn Error + 'static)) -> String {
     let mut line = error.to_string();
@@ -25,7 +27,10 @@ pub fn explain(error: &(dyn Error + 'static)) -> String {
             line = format!("{line}: {cause}");
         }
     }
-    match tls::remedy(&line) {
+    let remedy = tls::remedy(&line);
+    // It may quote a server at any length.
+    line.truncate(line.floor_char_boundary(LONGEST_EXPLANATION));
+    match remedy {
         Some(remedy) => format!("{line} ({remedy})"),
         None => line,
     }

@@ -153,9 +153,13 @@ impl Columns {
     ) -> impl Iterator<Item = &'a Value> {
         if self.layout != *fields {
             self.places = vec![None; self.names.len()];
+            let mut next = leading.len();
             for (index, field) in fields.iter().enumerate() {
-                if let Some(column) = self.names.get_index_of(&field.name) {
-                    self.places[column] = Some(index);
+                // Most follow each other, and a lookup among thousands misses the cache.
+                let is_next = self.names.get_index(next).is_some_and(|it| *it.0 == field.name);
+                let column = is_next.then_some(next);
+                if let Some(column) = column.or_else(|| self.names.get_index_of(&field.name)) {
+                    (self.places[column], next) = (Some(index), column + 1);
                 }
             }
         }

@@ -2,7 +2,7 @@ use std::pin::pin;
 use std::task::{Context, Waker};
 
 use millrace_model::Value;
-use millrace_store::{Lane, Limits, Reject, StoreError};
+use millrace_store::{Entry, Lane, Limits, Reject, StoreError};
 
 use super::*;
 
@@ -149,4 +149,32 @@ fn while_nothing_can_be_written_memory_is_bounded_and_the_loss_is_counted() {
     let store = open(directory.path());
     assert_eq!(numbers(&drain(&mut cursor(&store, "plant"), Lane::Main)), Vec::from_iter(6..=12));
     assert_eq!(store.status().lost, 0);
+}
+
+/// Each sealing writes all state anew, which must not wear an SD card many times faster.
+#[test]
+fn a_large_state_is_rewritten_only_after_as_many_bytes_of_records() {
+    const STATE: usize = 2 << 20;
+    const READINGS: u64 = 12_000;
+    let directory = scratch();
+    let store = open(directory.path());
+    let mut random = fastrand::Rng::with_seed(1);
+    let state = Vec::from_iter(std::iter::repeat_with(|| random.u8(..)).take(STATE));
+    store.append(Entry::default().with_state("inputs/orders", state));
+    store.flush().unwrap();
+    // Records come slower than they are sealed, as on a gateway.
+    let has_caught_up = || fs::read_dir(directory.path().join("hot")).unwrap().count() == 1;
+    for hundred in 0..READINGS / 100 {
+        let reading = |number| numbered("press", Kind::Reading, hundred * 100 + number, NOISE);
+        store.append(Entry { records: (0..100).map(reading).collect(), ..Entry::default() });
+        store.flush().unwrap();
+        assert!(eventually(has_caught_up));
+    }
+    store.close();
+    let segments = files_in(&directory.path().join("segments"));
+    let of_readings = segments.iter().filter(|it| it.to_string_lossy().starts_with("read"));
+    // The last sealing is that of the close.
+    let sealings = of_readings.count() - 1;
+    let of_records = READINGS as usize * NOISE * 8;
+    assert!(sealings > 0 && sealings * STATE <= of_records, "{sealings} sealings");
 }

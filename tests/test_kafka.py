@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness import ROOT, Agent, Proxy, wait_until
+from harness.caps import capped
 from harness.faulty_disk import FaultyDisk
 from harness.inputs import ROWS, input_status, preview, reading_files, rows, wait_for_input_failure
 from harness.kafka import BUILD_SECONDS, PARTITIONS, Kafka, cargo_with_kafka, full_binary
@@ -57,6 +58,26 @@ def test_values_and_keys_become_rows_and_a_preview_commits_nothing(agent, kafka)
     assert rows(agent, 2) == expected
     wait_until(lambda: kafka.committed("plant", "in") == 4)
     agent.stop()
+
+
+@pytest.mark.parametrize(
+    ("message", "compression", "cause"),
+    [
+        pytest.param(lambda: "x" * (4 << 20), "none", "1 MiB", id="size"),
+        pytest.param(lambda: "x" * (90 << 20), "zstd", "1 MiB", id="size once unpacked"),
+        pytest.param(lambda: "[" + "0," * 500_000 + "0]", "none", "100000 rows", id="rows"),
+    ],
+)
+def test_a_message_past_a_limit_is_the_only_reject(tmp_path, start, message, compression, cause):
+    agent, kafka = capped(tmp_path, full_binary()), start(Kafka(compression))
+    first, last = numbered([1, 3])
+    for value in first, message(), last:
+        kafka.send("in", [value])
+    agent.start(reading(kafka.address))
+    assert rows(agent, 2) == [{"n": 1}, {"n": 3}]
+    [reject] = rejects(agent)
+    assert reject["origin"] == "in/0@1" and cause in reject["reason"]
+    wait_until(lambda: kafka.committed("plant", "in") == 3)
 
 
 def test_offsets_wait_for_the_disk(agent, kafka):

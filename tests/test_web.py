@@ -1,6 +1,5 @@
 """/health, /metrics, and who may use the web server."""
 
-import base64
 import socket
 import ssl
 from contextlib import ExitStack
@@ -10,16 +9,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from harness import Proxy, wait_until
 from harness.archive import ARCHIVE, archived
-from harness.web import fetch
+from harness.web import fetch, login
 
 
 def config(plc, *outputs, **web):
     press = {"id": "INJ-001", "profile": "injection-moulding", "link": plc.link, "poll": "20ms"}
     return {"web": web, "devices": [{**press, "timeout": "20s"}], "outputs": [ARCHIVE, *outputs]}
-
-
-def login(password):
-    return {"Authorization": "Basic " + base64.b64encode(f"operator:{password}".encode()).decode()}
 
 
 def health(agent, path, status):

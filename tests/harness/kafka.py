@@ -17,7 +17,6 @@ PARTITIONS = 4
 """What the server gives a topic, which it makes when the name is first used."""
 
 BUILD_SECONDS = 3600
-LARGE_MESSAGES = {"message.max.bytes": 1_000_000_000}
 
 
 def cargo_with_kafka(command: str, *arguments: str) -> None:
@@ -38,8 +37,11 @@ def full_binary(release: bool = False) -> Path:
 class Kafka:
     """librdkafka's mock cluster with one broker, on loopback. It lives as long as its producer."""
 
+    def __init__(self, compression: str = "none") -> None:
+        self._sending = {"compression.type": compression, "message.max.bytes": 1_000_000_000}
+
     def start(self) -> Self:
-        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 3, **LARGE_MESSAGES})
+        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 3, **self._sending})
         [broker] = self._producer.list_topics(timeout=60).brokers.values()
         self.port: int = broker.port
         self.address = f"127.0.0.1:{self.port}"

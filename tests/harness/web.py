@@ -1,5 +1,6 @@
 """Requests to the agent's web server."""
 
+import base64
 import http.client
 import json
 import ssl
@@ -17,6 +18,10 @@ class Reply(NamedTuple):
 
     def json(self) -> Any:
         return json.loads(self.body)
+
+
+def login(password: object) -> dict[str, str]:
+    return {"Authorization": "Basic " + base64.b64encode(f"operator:{password}".encode()).decode()}
 
 
 def fetch(

@@ -64,7 +64,7 @@ def test_values_and_keys_become_rows_and_a_preview_commits_nothing(agent, kafka)
     ("message", "compression", "cause"),
     [
         pytest.param(lambda: "x" * (4 << 20), "none", "1 MiB", id="size"),
-        pytest.param(lambda: "x" * (90 << 20), "zstd", "1 MiB", id="size once unpacked"),
+        pytest.param(lambda: "x" * (90 << 20), "gzip", "1 MiB", id="size once unpacked"),
         pytest.param(lambda: "[" + "0," * 500_000 + "0]", "none", "100000 rows", id="rows"),
     ],
 )
@@ -78,6 +78,19 @@ def test_a_message_past_a_limit_is_the_only_reject(tmp_path, start, message, com
     [reject] = rejects(agent)
     assert reject["origin"] == "in/0@1" and cause in reject["reason"]
     wait_until(lambda: kafka.committed("plant", "in") == 3)
+
+
+def test_a_batch_too_large_to_unpack_is_held_until_its_limit_is_raised(tmp_path, start):
+    agent, kafka = capped(tmp_path, full_binary()), start(Kafka("zstd"))
+    kafka.send("in", ["x" * (100 << 20), *numbered([2])])
+    agent.start(reading(kafka.address))
+    agent.wait_for_log("raise `receive.message.max.bytes`")
+    assert kafka.committed("plant", "in") == 0
+    raised = QUICK_GROUP | {"receive.message.max.bytes": 400_000_000}
+    agent.reload(reading(kafka.address, properties=raised))
+    assert rows(agent, 1) == [{"n": 2}]
+    [reject] = rejects(agent)
+    assert "1 MiB" in reject["reason"]
 
 
 def test_offsets_wait_for_the_disk(agent, kafka):

@@ -131,6 +131,16 @@ fn cause_of(client: &Client, error: &KafkaError) -> String {
     lock(&client.context().fault).take().unwrap_or_else(|| error.to_string())
 }
 
+/// librdkafka calls a batch invalid that is only too large for it to unpack.
+fn remedy(error: &KafkaError) -> &'static str {
+    match error.rdkafka_error_code() {
+        Some(Code::BadCompression) => {
+            "; if the batch is large, raise `receive.message.max.bytes` under `properties`"
+        }
+        _ => "",
+    }
+}
+
 /// librdkafka goes on through the other brokers.
 fn concerns_one_broker(error: &KafkaError) -> bool {
     matches!(error.rdkafka_error_code(), Some(Code::BrokerTransportFailure | Code::Resolve))
@@ -166,7 +176,8 @@ impl Input for Member {
                 }
                 Some(Err(error)) if concerns_one_broker(&error) => {}
                 Some(Err(error)) => {
-                    bail!("Kafka at {}: {}", self.plan.cluster.name, cause_of(&client, &error))
+                    let (name, cause) = (&self.plan.cluster.name, cause_of(&client, &error));
+                    bail!("Kafka at {name}: {cause}{}", remedy(&error))
                 }
                 None => break,
             }

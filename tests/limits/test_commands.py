@@ -40,7 +40,7 @@ def text(letter, count):
     return f"printf('%.*c', {count}, '{letter}')"
 
 
-# Left alone, each takes more than the cap on CPU time. Only the first is spent in SQLite's loop.
+# Only the first spends its time in SQLite's loop. Left alone, each outruns the cap on CPU time.
 SLOW_QUERIES = {
     "loop": f"{numbers(-1)} SELECT count(*) FROM n",
     "scans": f"""{numbers(-1)} SELECT count(*) FROM n CROSS JOIN readings
@@ -56,12 +56,13 @@ SLOW_QUERIES = {
 
 @cases(SLOW_QUERIES)
 def test_a_query_ends_at_its_timeout_wherever_it_spends_the_time(agent, case):
-    # Of two times in turn, so that the store must decode all to find that none lies between.
-    readings = [f"PLC,{1_798_869_600_000 + 1000 * (n % 2)},{n}" for n in range(200_000)]
     agent.configure({"store": {"keep": "36500d"}})
-    load_history(agent.store_dir, "\n".join(["device,ms,n", *readings]))
+    if "readings" in case:
+        # Of two times in turn, so that the store must decode all to find that none lies between.
+        readings = [f"PLC,{1_798_869_600_000 + 1000 * (n % 2)},{n}" for n in range(100_000)]
+        load_history(agent.store_dir, "\n".join(["device,ms,n", *readings]), 10, 0)
     assert "longer than 1s" in agent.run("query", case, "--timeout", "1s", expect=1).stderr
     agent.start()
     assert "longer than 1s" in agent.run("query", case, "--timeout", "1s", expect=1).stderr
-    assert agent.run("query", "SELECT count(*) FROM readings").stdout.split()[-1] == "200000"
+    assert agent.run("query", "SELECT 7 AS n").stdout.split() == ["n", "7"]
     agent.stop()

@@ -33,7 +33,7 @@ impl Room {
 
     /// What is too much alone leaves the room to the other rows.
     pub fn take(&mut self, made: &[Record]) -> Result<(), Failure> {
-        let bytes: u64 = made.iter().map(|record| size(record)).sum();
+        let bytes: u64 = made.iter().map(size).sum();
         if bytes > self.most {
             return Err(Failure::Row(TOO_MUCH.into()));
         }

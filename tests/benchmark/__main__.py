@@ -60,6 +60,8 @@ def _machine() -> str:
 
 
 def _compare(workload: Workload, binary: Path, options: argparse.Namespace) -> dict[str, Figures]:
+    if workload.drains:
+        return {"Millrace": millrace.measure(workload, options.seconds, binary, options.disk)}
     rivals = peers.PEERS if options.peers and workload in WITH_PEERS else {}
     contenders: dict[str, Callable[[Workload, float], Figures]] = {
         "Millrace": partial(millrace.measure, binary=binary, disk=options.disk),

@@ -54,7 +54,7 @@ def _readings() -> str:
 
 def gather_backlog(agent: Agent, size: int) -> dict[str, Any]:
     """Leaves `size` bytes in the store for an unreachable output, and gives the config for that."""
-    output = {"id": "unreachable", "type": "mqtt", "url": f"mqtt://127.0.0.1:{free_port()}"}
+    output = {"id": "held", "type": "mqtt", "url": f"mqtt://127.0.0.1:{free_port()}"}
     config = {"store": {"max_size": f"{2 * size}B"}, "outputs": [output]}
     agent.start(config).stop()
     readings = _readings()

@@ -48,8 +48,9 @@ class _Trial:
         authority = Authority(folder / "tls") if workload.tls else None
         self.broker = stack.enter_context(closing(Mosquitto(tls=authority))).start()
         self.devices = stack.enter_context(closing(Devices(workload)))
-        readings = CompressedReadings if workload.compressed else Readings
-        self.readings = stack.enter_context(closing(readings(self.broker, workload.tags)))
+        if not workload.drains:
+            readings = CompressedReadings if workload.compressed else Readings
+            self.readings = stack.enter_context(closing(readings(self.broker, workload.tags)))
         self.alarms = stack.enter_context(closing(Alarms(self.broker, ALARM)))
         self.agent = Agent(folder, binary)
         output: dict[str, Any] = {"id": "broker", "type": "mqtt", "url": self.broker.url}
@@ -63,6 +64,8 @@ class _Trial:
         config: dict[str, Any] = {"outputs": []}
         if workload.backlog_bytes:
             config = history.gather_backlog(self.agent, workload.backlog_bytes)
+        if workload.drains:
+            output["id"] = config["outputs"].pop()["id"]
         config["outputs"].append(output)
         config["devices"] = device_settings(self.agent, workload, self.devices)
         self.agent.configure(config)
@@ -97,43 +100,45 @@ class _Trial:
         missed = steady.missed_polls(before, after, self.workload, seconds)
         return {Figure.RELOAD: slowest * 1000, Figure.RELOAD_MISSED_POLLS: missed}
 
-    def _alarm_delays(self, since: float, until: float) -> list[float]:
-        """In ms, sorted, for the alarms that the devices caused between two times."""
+    def raise_alarms(self, seconds: float, count: Figure, p99: Figure, worst: Figure) -> Figures:
+        self.devices.switch_alarms(True)
+        time.sleep(seconds)
         self.devices.switch_alarms(False)
         causes, arrivals = self.devices.alarm_causes(), self.alarms.arrivals
         wait_until(lambda: all(len(arrivals[id]) >= len(causes[id]) for id in causes), "all alarms")
-        return sorted(
+        delays = sorted(
             (arrival - cause) * 1000
             for id in causes
             for cause, arrival in zip(causes[id], list(arrivals[id].values()), strict=False)
-            if since <= cause <= until
         )
+        return {
+            count: len(delays),
+            p99: delays[math.ceil(len(delays) * 0.99) - 1],
+            worst: delays[-1],
+        }
 
-    def raise_alarms(self, seconds: float) -> Figures:
-        self.devices.switch_alarms(True)
-        time.sleep(seconds)
-        delays = self._alarm_delays(0, math.inf)
-        return _delay_figures(delays, Figure.ALARM_COUNT, Figure.ALARM_P99, Figure.ALARM_WORST)
+    def catch_up(self, seconds: float) -> Figures:
+        def backlog() -> int:
+            return int(self.agent.status()["outputs"][0]["backlog"])
+
+        wait_until(lambda: self.agent.status()["outputs"][0]["delivered"], "the drain to begin")
+        before, began = backlog(), time.monotonic()
+        names = Figure.DRAIN_ALARM_COUNT, Figure.DRAIN_ALARM_P99, Figure.DRAIN_ALARM_WORST
+        figures = self.raise_alarms(seconds, *names)
+        after = backlog()
+        assert after > before / 100, "the backlog was gone before the last alarm"
+        return figures | {Figure.DRAIN_RATE: (before - after) / (time.monotonic() - began)}
 
     def drain_after_outage(self, seconds: float) -> Figures:
         # Frozen rather than stopped, the broker keeps its subscribers.
         self.broker.process.send_signal(signal.SIGSTOP)
         time.sleep(seconds)
-        first, last = self.delivered(), self.devices.polls() - 1
+        last = self.devices.polls() - 1
         self.broker.process.send_signal(signal.SIGCONT)
-        # The start may be only what lay in the old connection, so the first quarter is left out.
-        first += (last - first) // 4
-        self.devices.switch_alarms(True)
         wait_until(
             lambda: self.delivered() > last, "the backlog to drain", timeout=60 + seconds * 5
         )
-        since, until = self.readings.arrivals[first], self.readings.arrivals[last]
-        names = Figure.DRAIN_ALARM_COUNT, Figure.DRAIN_ALARM_P99, Figure.DRAIN_ALARM_WORST
-        return {
-            **_delay_figures(self._alarm_delays(since, until), *names),
-            Figure.DRAIN_RATE: (last - first) / (until - since),
-            Figure.MEMORY_OVERALL: steady.peak_mib(self.agent.process),
-        }
+        return {Figure.MEMORY_OVERALL: steady.peak_mib(self.agent.process)}
 
     def finish(self) -> Figures:
         """With the devices gone, every poll that they answered must arrive."""
@@ -152,21 +157,18 @@ class _Trial:
         return figures
 
 
-def _delay_figures(delays: list[float], count: Figure, p99: Figure, worst: Figure) -> Figures:
-    if not delays:
-        return {count: 0}
-    return {count: len(delays), p99: delays[math.ceil(len(delays) * 0.99) - 1], worst: delays[-1]}
-
-
 def measure(workload: Workload, seconds: float, binary: Path, disk: Path) -> Figures:
     with tempfile.TemporaryDirectory(prefix="benchmark-", dir=disk) as folder, ExitStack() as stack:
         trial = _Trial(workload, binary, Path(folder), stack)
         figures = trial.start()
         process = trial.agent.process
         stack.callback(process.kill)
+        if workload.drains:
+            return figures | trial.catch_up(seconds / 2)
         figures |= steady.measure(process, workload, trial.devices, seconds, trial.delivered)
         if workload.alarms:
-            figures |= trial.raise_alarms(seconds / 2)
+            names = Figure.ALARM_COUNT, Figure.ALARM_P99, Figure.ALARM_WORST
+            figures |= trial.raise_alarms(seconds / 2, *names)
             figures |= trial.drain_after_outage(seconds)
             figures |= trial.reload()
         return figures | trial.finish()

@@ -24,6 +24,8 @@ class Workload:
     compressed: bool = False
     backlog_bytes: int = 0
     """Held for a second output, which is unreachable."""
+    drains: bool = False
+    """The backlog is the broker's instead, and only alarms are timed, while it drains."""
 
     @property
     def addresses(self) -> list[int]:
@@ -71,8 +73,6 @@ WORKLOADS = {
             Figure.RELOAD_MISSED_POLLS: 0,
             Figure.ALARM_P99: 25,
             Figure.ALARM_WORST: 100,
-            Figure.DRAIN_ALARM_P99: 25,
-            Figure.DRAIN_ALARM_WORST: 100,
         },
     ),
     "scale": replace(_PLANT, devices=1000, rules=0, targets={**_COMPLETE, Figure.CPU_SHARE: 100}),
@@ -81,6 +81,12 @@ WORKLOADS = {
         _PLANT,
         backlog_bytes=10**9,
         targets={**_COMPLETE, Figure.MEMORY: 12 * 1.1, Figure.FIRST_POLL: 200},
+    ),
+    "catch-up": replace(
+        _PLANT,
+        backlog_bytes=4 * 10**8,
+        drains=True,
+        targets={Figure.DRAIN_ALARM_P99: 25, Figure.DRAIN_ALARM_WORST: 100},
     ),
 }
 VARIANTS = {

@@ -19,7 +19,6 @@ pub(super) struct Session {
     /// The columns that rows are sorted by: the incremental one, then the key.
     pub order: Vec<String>,
     partition: Partition,
-    clipping: Option<Clipping>,
 }
 
 impl Session {
@@ -49,9 +48,8 @@ impl Session {
         };
         let rising = settings.incremental.as_ref();
         let rest = key.iter().filter(|name| rising.is_none_or(|it| !it.eq_ignore_ascii_case(name)));
-        let order: Vec<_> = rising.into_iter().chain(rest).cloned().collect();
-        let clipping = Clipping::of(&columns(&mut connection, &source).await?, &order, dialect);
-        Ok(Self { connection, source, key, order, partition: setup.partition, clipping })
+        let order = rising.into_iter().chain(rest).cloned().collect();
+        Ok(Self { connection, source, key, order, partition: setup.partition })
     }
 
     pub fn fingerprint(&self) -> u64 {
@@ -107,14 +105,18 @@ impl Session {
     async fn select(&mut self, condition: String, order: &str, size: usize) -> Result<Page> {
         let (source, share) = (&self.source, self.share().unwrap_or_default());
         let rows = format!("FROM {source} WHERE {condition} {share} {order} LIMIT {size}");
-        let list = self.clipping.as_ref().map_or("*", |it| &it.select_list);
-        let sql = match self.connection.dialect() {
+        // Asked each time, or a column that is added during a pass would be left out.
+        let columns = columns(&mut self.connection, source).await?;
+        let dialect = self.connection.dialect();
+        let clipping = Clipping::of(&columns, &self.order, dialect);
+        let list = clipping.as_ref().map_or("*", |it| &it.select_list);
+        let sql = match dialect {
             // Without an index, it would cut the cells of every row before it sorts them.
             Dialect::Postgres => format!("SELECT {list} FROM (SELECT * {rows}) AS page {order}"),
             Dialect::MySql => format!("SELECT {list} {rows}"),
         };
         let mut page = Page::fetch(&mut self.connection, sql, &self.key).await?;
-        self.clipping.iter().for_each(|clipping| clipping.restore_kinds(&mut page));
+        clipping.iter().for_each(|clipping| clipping.restore_kinds(&mut page));
         Ok(page)
     }
 

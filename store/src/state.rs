@@ -21,7 +21,7 @@ const READING_PATIENCE: Duration = Duration::from_secs(2);
 /// A commit that takes longer counts as a failure.
 pub const STALL: Duration = Duration::from_secs(10);
 /// Acknowledgements ride on the next commit of records, and get their own only if none comes.
-const LAZY_COMMIT: Duration = Duration::from_secs(15);
+pub const LAZY_COMMIT: Duration = Duration::from_secs(15);
 /// A bulk load is committed in pieces of this size, without waiting for the interval.
 const FULL_RUN: u64 = 192 << 10;
 

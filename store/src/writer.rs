@@ -12,7 +12,7 @@ use crate::hot::{Database, DatabaseId};
 use crate::lane::{Lane, Stream};
 use crate::ledger::{Checkpoint, Ledger, Part};
 use crate::shared::{Guard, Shared, wait};
-use crate::state::{Phase, State};
+use crate::state::{LAZY_COMMIT, Phase, State};
 
 /// Each commit costs memory in sled, however small it is.
 const MOST_COMMITS: u32 = 1_024;
@@ -75,8 +75,10 @@ impl<'a> Writer<'a> {
                 state.commit_due = None;
                 return state;
             }
-            state.writer_wakes = due;
-            wait(&self.shared.signals.writer, &mut state, due);
+            // With a time to wake at, it need not be woken to learn of each acknowledgement.
+            let wakes = due.into_iter().chain([Instant::now() + LAZY_COMMIT]).min();
+            state.writer_wakes = wakes;
+            wait(&self.shared.signals.writer, &mut state, wakes);
         }
     }
 
@@ -161,7 +163,8 @@ impl<'a> Writer<'a> {
     fn create(&mut self) -> Result<Database> {
         self.last_number += 1;
         let (id, files) = (DatabaseId::new(self.last_number), &self.shared.files);
-        Database::create(files, id).inspect_err(|_| files::remove(&id.directory(files)))
+        let room = self.shared.lock().seal_size();
+        Database::create(files, id, room).inspect_err(|_| files::remove(&id.directory(files)))
     }
 
     fn succeeded(&mut self, cut: Cut) {

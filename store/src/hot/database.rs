@@ -4,10 +4,11 @@ use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
+use fs2::FileExt;
 use sled::IVec;
 
 use super::commit::Commit;
-use super::{DatabaseId, frame, memory};
+use super::{DatabaseId, frame, thrift};
 use crate::codec::schemas::SchemaTable;
 use crate::error::{At, Result};
 use crate::files::{self, Files};
@@ -41,16 +42,21 @@ struct Trees {
 }
 
 impl Database {
-    pub fn create(files: &Files, id: DatabaseId) -> Result<Self> {
+    /// `room` is what it may come to hold.
+    pub fn create(files: &Files, id: DatabaseId, room: u64) -> Result<Self> {
         let (directory, path) = (id.directory(files), id.log(files));
         files::create_private(&directory)?;
         let log = files::open_private(&path).at(&path)?;
         files::sync(&directory)?;
         files::sync(&files.hot())?;
-        memory::keep_large_blocks_mapped();
+        thrift::keep_large_blocks_mapped();
         let config = sled::Config::new().path(&directory).segment_size(SLED_SEGMENT);
         let config = config.cache_capacity(1 << 20).flush_every_ms(None);
-        let sled = without_panic(|| config.open()).at(&path)?;
+        let open = || config.open().and_then(|sled| sled.flush().map(|_| sled));
+        let sled = thrift::with_sleepy_threads(|| without_panic(open)).at(&path)?;
+        // A sync that grows the file must write the file system's own tables too. Where this is
+        // refused, a commit only costs that much more.
+        let _ = log.allocate(room.min(SLED_SEGMENT as u64));
         let trees =
             Trees { sled, current: None, count: 0, values_in_current: 0, bytes_in_current: 0 };
         Ok(Self {
@@ -80,7 +86,7 @@ impl Database {
         .at(&self.path)?;
         self.log.sync_data().at(&self.path)?;
         self.commits += 1;
-        memory::free_garbage();
+        thrift::free_garbage();
         if let [whole] = &frames[..] {
             commit.share(whole);
         }
@@ -115,7 +121,7 @@ impl Trees {
 impl Drop for Database {
     fn drop(&mut self) {
         let _ = without_panic(|| Ok(self.trees.take().map(drop)));
-        memory::free_garbage();
+        thrift::free_garbage();
     }
 }
 

@@ -3,7 +3,7 @@
 pub mod commit;
 mod database;
 mod frame;
-mod memory;
+mod thrift;
 
 use std::path::PathBuf;
 

@@ -1,4 +1,18 @@
-//! Two things without which a series of small sled databases takes three times the memory.
+//! What keeps a series of small sled databases cheap. Without it they take three times the memory.
+
+use std::num::NonZeroU64;
+
+use rustix::thread::set_current_timer_slack;
+
+/// sled's first flush starts seven threads, and each wakes every second to find nothing to do. They
+/// inherit the kernel's leave to end a timed wait late. Work still wakes them at once.
+pub fn with_sleepy_threads<T>(flush: impl FnOnce() -> T) -> T {
+    const FOUR_SECONDS: Option<NonZeroU64> = NonZeroU64::new(4_000_000_000);
+    let _ = set_current_timer_slack(FOUR_SECONDS);
+    let outcome = flush();
+    let _ = set_current_timer_slack(None);
+    outcome
+}
 
 /// Left to itself, sled frees its buffers and old pages megabytes late.
 pub fn free_garbage() {

@@ -3,11 +3,13 @@
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from harness import BINARY, Plc, free_port, wait_until
 from harness.archive import ARCHIVE, archived, polls_pass
+from harness.history import load_history
 from harness.shifts import press, query
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
@@ -96,6 +98,37 @@ def test_values_keep_their_digits_in_a_table_wider_than_sqlite_allows(agent, sta
     sql = "SELECT r5, r99, big, volts, flow, volts > 237.73 FROM readings LIMIT 1"
     wait_until(lambda: query(agent, sql), "a reading")
     assert one(agent, sql) == ["5", "99", "9007199254740993", "237.73", "2.1", "0"]
+
+
+@pytest.mark.parametrize("count", [3, 70], ids=["a scan for each device", "a sort"])
+def test_groups_are_whole_and_in_order_with_few_devices_and_with_many(agent, count):
+    ids, link = [f"press-{number:02}" for number in range(count)], f"tcp://127.0.0.1:{free_port()}"
+    agent.configure({"devices": [press(link, id=id, unit=at) for at, id in enumerate(ids, 1)]})
+    # The hours come as they would after the clock was put back, and the devices in reverse.
+    lines = [
+        f"{id},{(500_000 + hour) * 3_600_000},{at * 100 + hour}"
+        for hour in [1, 2, 1]
+        for at, id in reversed(list(enumerate(ids)))
+    ]
+    load_history(agent.store_dir, "\n".join(["device,ms,mold_temp", *lines]))
+    total = "SELECT device_id, sum(mold_temp) total FROM readings GROUP BY device_id"
+    assert query(agent, total) == [
+        {"device_id": id, "total": str(at * 300 + 4)} for at, id in enumerate(ids)
+    ]
+    hourly = query(agent, f"{total}, time_bucket('1h', timestamp)")
+    assert [(row["device_id"], int(row["total"])) for row in hourly] == [
+        (id, total) for at, id in enumerate(ids) for total in [at * 200 + 2, at * 100 + 2]
+    ]
+
+
+def test_a_large_sort_is_right_and_writes_nothing_to_disk(agent):
+    agent.start({"devices": []})
+    rows = f"{ENDLESS}, wide AS (SELECT i, printf('%0500d', i % 1000) k FROM n LIMIT 40000)"
+    groups = "SELECT count(*) size, sum(i) total FROM wide GROUP BY k"
+    sql = f"{rows} SELECT count(*), min(size), max(size), sum(total) FROM ({groups})"
+    assert one(agent, sql) == ["1000", "40", "40", str(40_000 * 40_001 // 2)]
+    counters = Path(f"/proc/{agent.process.pid}/io").read_text().split()
+    assert int(counters[counters.index("wchar:") + 1]) < 1 << 20, "the sort was of 20 MB"
 
 
 def test_a_source_without_data_gives_an_empty_result(agent):

@@ -18,4 +18,4 @@ pub use rust_decimal::Decimal;
 pub use schema::{ENVELOPE_FIELDS, Field, FieldType, Kind, Schema};
 pub use template::{Placeholder, Template};
 pub use time::{BootId, ClockState, Stamp, Timestamp, Uptime};
-pub use value::{Reason, Value};
+pub use value::{Reason, Text, Value};

@@ -54,13 +54,13 @@ impl Record {
         }
         let schema = &self.schema;
         Some(Cow::Owned(match name {
-            "gateway" => Value::Text(schema.gateway.clone()),
-            "source" => Value::Text(schema.source.clone()),
+            "gateway" => Value::from(&*schema.gateway),
+            "source" => Value::from(&*schema.source),
             "kind" => schema.kind.name().into(),
             // A row without an `id` of its own must not be given Millrace's.
             _ if schema.kind == Kind::Row => return None,
             "id" => self.id.to_string().into(),
-            "device_id" => Value::Text(schema.source.clone()),
+            "device_id" => Value::from(&*schema.source),
             "timestamp" => Value::Time(self.stamp.wall),
             "seq" => Value::UInt(self.seq),
             _ => return None,

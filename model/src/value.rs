@@ -1,12 +1,14 @@
 //! One typed value, or the reason why there is none.
 
 use std::fmt;
-use std::sync::Arc;
 
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use crate::{FieldType, Timestamp};
+
+/// Up to 15 bytes are held in place, so most cells allocate nothing. Copies share a longer text.
+pub type Text = ecow::EcoString;
 
 /// A cell of a record. Numbers keep the type they came with, so that none is rounded on its way.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,10 +26,10 @@ pub enum Value {
     /// Always finite; see [`Value::from_f64`].
     F64(f64),
     Decimal(Decimal),
-    Text(Arc<str>),
+    Text(Text),
     Time(Timestamp),
     /// Valid JSON on one line, for what has no other type: an array or object in a row.
-    Json(Arc<str>),
+    Json(Text),
 }
 
 impl Value {
@@ -200,6 +202,11 @@ mod tests {
         assert_eq!(Value::F32(2.1).as_f64(), Some(2.1));
         assert_eq!(Value::Decimal(Decimal::new(23773, 2)).as_f64(), Some(237.73));
         assert_eq!(Value::Decimal(Decimal::new(-303, 1)).as_f64(), Some(-30.3));
+    }
+
+    #[test]
+    fn a_value_takes_24_bytes() {
+        assert_eq!(size_of::<Value>(), 24);
     }
 
     #[test]

@@ -1,8 +1,6 @@
 //! Numbers and values that are not rounded on their way, nor when they are saved.
 
-use std::sync::Arc;
-
-use millrace_model::{Decimal, Reason, Timestamp, Value};
+use millrace_model::{Decimal, Reason, Text, Timestamp, Value};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Saved as text, which keeps every digit.
@@ -63,9 +61,9 @@ enum Tagged {
     F32(u32),
     F64(u64),
     Decimal(Exact),
-    Text(Arc<str>),
+    Text(Text),
     Time(Timestamp),
-    Json(Arc<str>),
+    Json(Text),
 }
 
 impl From<SavedValue> for Tagged {

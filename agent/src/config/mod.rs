@@ -172,7 +172,7 @@ impl Config {
 /// The config as it is written, before any of it is checked.
 pub fn read_file(path: &Path) -> Result<Node, Problem> {
     Node::load(path).map_err(|problem| match path.try_exists() {
-        Ok(false) => Problem { remedy: "name the config with -c FILE".into(), ..problem },
+        Ok(false) => problem.with(|it| it.remedy = "name the config with -c FILE".into()),
         _ => problem,
     })
 }

@@ -189,7 +189,7 @@ impl WindowSettings {
                     .collect(),
             });
             let mut plan = WindowPlan::new(&shape, signals.as_deref()).map_err(|problem| {
-                Problem { cause: format!("for {}: {}", **id, problem.cause), ..problem }
+                problem.with(|it| it.cause = format!("for {}: {}", **id, it.cause))
             })?;
             if let Some(transformed) = device.filter(|_| schema.is_none()) {
                 plan.take_ranges_from(&transformed.machine.signals());

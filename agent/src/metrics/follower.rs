@@ -189,7 +189,7 @@ impl Follower {
     ) {
         for mut values in results {
             let wall = if let Value::Time(end) = values[1] { end.min(now.wall) } else { now.wall };
-            values.insert(0, Value::Text(source.clone()));
+            values.insert(0, Value::from(&**source));
             self.results.push(Record::new(followed.schema.clone(), Stamp { wall, ..now }, values));
         }
     }

@@ -101,7 +101,7 @@ impl<'a> ShiftReport<'a> {
         for reading in store.history(query) {
             anyhow::ensure!(!signals.is_stopping(), std::io::Error::other("the agent is stopping"));
             let reading = reading?;
-            let device = Value::Text(reading.schema.source.clone());
+            let device = Value::from(&*reading.schema.source);
             let leading = [device, Value::Time(reading.stamp.wall), Value::UInt(reading.seq)];
             table.row(columns.arrange(&leading, &reading.schema.fields, &reading.values))?;
         }

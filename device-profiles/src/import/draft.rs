@@ -66,7 +66,7 @@ impl Drafts {
         let tag = draft.yaml(&self.free_name(&draft), self.addressing, self.order);
         // Loading it applies every check of a handwritten profile.
         Profile::parse(&self.document(std::slice::from_ref(&tag)), "")
-            .map_err(|problem| Problem { origin: None, ..problem })?;
+            .map_err(|problem| problem.with(|it| it.origin = None))?;
         self.tags.push(tag);
         let place = (draft.location.table, draft.location.address);
         self.by_address.entry(place).or_default().push(draft);

@@ -66,7 +66,7 @@ pub fn import(path: &Path, options: &Options) -> Result<Imported, Vec<Problem>> 
     let sheets = sheet::load(path, options, &mut remarks).map_err(|problem| vec![problem])?;
     convert(path, &sheets, options, remarks).map_err(|problems| {
         // Causes quote cells, whose control characters must not steer the terminal.
-        let tidy = |it: Problem| Problem { cause: words::tidy(&it.cause), ..it };
+        let tidy = |problem: Problem| problem.with(|it| it.cause = words::tidy(&it.cause));
         problems.into_iter().map(tidy).collect()
     })
 }

@@ -128,7 +128,7 @@ impl Profile {
         for (index, keys) in &self.adjustable {
             let Some(mut wire) = layout.tags[*index].wire().cloned() else { continue };
             wire.meaning = keys.meaning(&wire, &layout.params).map_err(|problem| {
-                keys.blame(Problem { origin: Some(node.origin.clone()), ..problem })
+                keys.blame(problem.with(|it| it.origin = Some(node.origin.clone())))
             })?;
             if layout.tags[*index].wire() != Some(&wire) {
                 let tag = &mut Arc::make_mut(&mut layout.tags)[*index];

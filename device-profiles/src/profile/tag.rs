@@ -18,7 +18,7 @@ impl TagKeys {
     /// Says which tag a problem is about.
     pub(super) fn blame(&self, problem: Problem) -> Problem {
         let cause = format!("tag `{}`: {}", *self.name, problem.cause);
-        Problem { cause, ..problem }.at(&self.name.origin)
+        problem.with(|it| it.cause = cause).at(&self.name.origin)
     }
 
     pub(super) fn tag(&self, item: &Item, order: Order, params: &Params) -> Result<Tag, Problem> {

@@ -8,9 +8,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use millrace_model::{Decimal, FieldType, Reason, Value};
+use millrace_model::{Decimal, FieldType, Reason, Text, Value};
 
 pub(crate) use self::raw::Coding;
 use self::raw::Packing;
@@ -41,7 +40,7 @@ pub struct Wire {
 pub(crate) enum Meaning {
     Plain,
     Scaled(Box<Scaling>),
-    States(BTreeMap<i128, Arc<str>>),
+    States(BTreeMap<i128, Text>),
 }
 
 impl Wire {
@@ -85,7 +84,7 @@ impl Wire {
         }
     }
 
-    pub fn state_names(&self) -> impl Iterator<Item = &Arc<str>> {
+    pub fn state_names(&self) -> impl Iterator<Item = &Text> {
         let states = match &self.meaning {
             Meaning::States(states) => Some(states.values()),
             _ => None,

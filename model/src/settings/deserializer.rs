@@ -99,23 +99,30 @@ impl<'a> Reader<'a> {
 
     /// Gives a problem this node's line, and keeps a filled-in secret out of its text.
     fn placed<T>(self, result: Result<T, Problem>) -> Result<T, Problem> {
-        result.map_err(|problem| self.node.hide_secrets(problem).at(&self.node.origin))
+        result.map_err(|problem| self.place(problem))
     }
 
-    fn expected<T>(self, what: &str, remedy: &str) -> Result<T, Problem> {
+    #[inline(never)]
+    fn place(self, problem: Problem) -> Problem {
+        self.node.hide_secrets(problem).at(&self.node.origin)
+    }
+
+    fn expected(self, what: &str, remedy: &str) -> Problem {
         let found = match self.node.content {
             Content::Empty => "nothing",
             Content::Scalar { .. } => "something else",
             Content::List(_) => "a list",
             Content::Map(_) => "keys and values",
         };
-        Err(self.node.origin.problem(format!("expected {what}, but found {found}"), remedy))
+        self.node.origin.problem(format!("expected {what}, but found {found}"), remedy)
     }
 
     fn text(self) -> Result<&'a str, Problem> {
         match self.node.text() {
             Some(text) => Ok(text),
-            None => self.expected("a value", "give one, in quotes if it starts with `{` or `[`"),
+            None => {
+                Err(self.expected("a value", "give one, in quotes if it starts with `{` or `[`"))
+            }
         }
     }
 
@@ -132,7 +139,9 @@ impl<'a> Reader<'a> {
 
     fn entries(self, wanted: &dyn Fn(&str) -> bool) -> Result<Children<'a>, Problem> {
         if !matches!(self.node.content, Content::Map(_) | Content::Empty) {
-            return self.expected("keys and values", "write `key: value`, with a space after `:`");
+            return Err(
+                self.expected("keys and values", "write `key: value`, with a space after `:`")
+            );
         }
         let entries = self.node.entries().iter().filter(|(key, _)| key.text().is_some_and(wanted));
         Ok(Children(Vec::from_iter(entries.flat_map(|(key, value)| [key, value])).into_iter()))
@@ -196,7 +205,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         match self.text()?.to_lowercase().as_str() {
             "true" | "yes" | "on" => visitor.visit_bool(true),
             "false" | "no" | "off" => visitor.visit_bool(false),
-            _ => self.expected("true or false", "write `true` or `false`"),
+            _ => Err(self.expected("true or false", "write `true` or `false`")),
         }
     }
 
@@ -210,7 +219,10 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
         match self.text()?.parse::<f64>() {
             Ok(number) if number.is_finite() => visitor.visit_f64(number),
-            _ => self.expected("a number", "write it with a decimal point and no unit, as in 0.5"),
+            _ => {
+                Err(self
+                    .expected("a number", "write it with a decimal point and no unit, as in 0.5"))
+            }
         }
     }
 
@@ -242,7 +254,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             Content::List(items) => items,
             Content::Empty => &[][..],
             Content::Scalar { .. } => std::slice::from_ref(self.node),
-            Content::Map(_) => return self.expected("a list", "start each item with `- `"),
+            Content::Map(_) => return Err(self.expected("a list", "start each item with `- `")),
         };
         let mut items = Children(Vec::from_iter(items).into_iter());
         let list = visitor.visit_seq(&mut items)?;

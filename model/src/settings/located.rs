@@ -186,7 +186,7 @@ impl Node {
             Content::Empty => Some(Value::Null),
             Content::Scalar { text, quoted } => {
                 let typed = if *quoted { None } else { typed(text) };
-                Some(typed.unwrap_or_else(|| Value::Text(text.clone())))
+                Some(typed.unwrap_or_else(|| Value::from(&**text)))
             }
             Content::List(_) | Content::Map(_) => None,
         }

@@ -1,6 +1,7 @@
 //! A mistake in something that the user wrote: where it is, what is wrong and what to do.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -34,17 +35,39 @@ impl fmt::Display for Origin {
     }
 }
 
+/// Boxed, since every `?` that passes one on would otherwise carry the code to copy it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem(Box<Details>);
+
 /// The line itself is never quoted, since it may hold a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Problem {
+pub struct Details {
     pub origin: Option<Origin>,
     pub cause: String,
     pub remedy: String,
 }
 
+impl Deref for Problem {
+    type Target = Details;
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Problem {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
 impl Problem {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { origin: None, cause: cause.into(), remedy: remedy.into() }
+        Self(Box::new(Details { origin: None, cause: cause.into(), remedy: remedy.into() }))
+    }
+
+    pub fn with(mut self, change: impl FnOnce(&mut Details)) -> Self {
+        change(&mut self);
+        self
     }
 
     /// For a name that is not among the `known` ones; `what` is, say, "key" or "tag".
@@ -53,6 +76,7 @@ impl Problem {
     }
 
     /// Places the problem, unless it already has a more exact place.
+    #[inline(never)]
     pub fn at(mut self, origin: &Origin) -> Self {
         self.origin.get_or_insert_with(|| origin.clone());
         self

@@ -72,7 +72,8 @@ impl Node {
     pub fn hide_secrets(&self, mut problem: Problem) -> Problem {
         match (&self.content, &self.unfilled) {
             (Content::Scalar { text, .. }, Some(unfilled)) => {
-                for part in [&mut problem.cause, &mut problem.remedy] {
+                let details = &mut *problem;
+                for part in [&mut details.cause, &mut details.remedy] {
                     *part = part.replace(&format!("`{text}`"), &format!("`{unfilled}`"));
                 }
                 problem

@@ -116,7 +116,7 @@ impl Transition {
 
     /// `schema` comes from [`Self::schema`].
     pub fn record(&self, schema: &Arc<Schema>, stamp: Stamp) -> Record {
-        let (alarm, message) = (Value::Text(self.alarm.clone()), Value::Text(self.message.clone()));
+        let (alarm, message) = (Value::from(&*self.alarm), Value::from(&*self.message));
         let values = vec![alarm, self.state.name().into(), self.level.value(), message];
         Record::new(schema.clone(), stamp, values)
     }
@@ -129,10 +129,10 @@ impl Transition {
             return None;
         };
         Some(Self {
-            alarm: alarm.clone(),
+            alarm: alarm.as_str().into(),
             state: Change::ALL.into_iter().find(|it| Some(it.name()) == state.as_text())?,
             level: Level::ALL.into_iter().find(|it| Some(it.name()) == level.as_text())?,
-            message: message.clone(),
+            message: message.as_str().into(),
         })
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use millrace_model::settings::Problem;
 use millrace_model::{Decimal, Value};
-use rhai::{AST, Engine, OptimizationLevel};
+use rhai::{AST, Engine};
 
 const LONGEST: usize = 16 * 1024;
 const MOST_BRACKETS: usize = 24;
@@ -50,7 +50,6 @@ impl Parsed {
             rest = &rest[swapper.take(rest)?..];
         }
         let mut engine = Engine::new_raw();
-        engine.set_optimization_level(OptimizationLevel::None);
         engine.set_max_expr_depths(MOST_STEPS, MOST_STEPS);
         match engine.compile_expression(&swapper.out) {
             Ok(ast) => Ok(Self { ast, words: swapper.words }),

@@ -1,9 +1,8 @@
 //! A checked expression, and its evaluation. An unknown result is an `Err` with the reason.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use millrace_model::{Reason, Timestamp, Value};
+use millrace_model::{Reason, Text, Timestamp, Value};
 
 use super::number::{Number, Outcome};
 
@@ -21,7 +20,7 @@ pub struct Inputs<'a> {
 pub enum Scalar<'a> {
     Bool(bool),
     Number(Number),
-    Text(&'a Arc<str>),
+    Text(&'a Text),
     Time(Timestamp),
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use millrace_model::settings::{Period, Problem};
-use millrace_model::{Decimal, FieldType, Reason, Uptime, Value};
+use millrace_model::{Decimal, FieldType, Reason, Text, Uptime, Value};
 
 use super::functions::exactly;
 use super::number::{Number, Outcome};
@@ -137,7 +137,7 @@ struct Step {
 
 #[derive(Debug)]
 enum Held {
-    Text(Arc<str>),
+    Text(Text),
     Other(Scalar<'static>),
 }
 

@@ -56,7 +56,7 @@ impl Sheet {
             _ => "complete",
         };
         let mut row = vec![
-            Value::Text(name.clone()),
+            Value::from(&**name),
             Value::Time(*start),
             Value::Time(*end),
             status.into(),

@@ -45,8 +45,7 @@ impl Room {
 /// Text that records share counts for each, since the store copies it.
 fn size(record: &Record) -> u64 {
     let texts = record.values.iter().map(|value| match value {
-        Value::Text(text) => text.len(),
-        Value::Json(text) => text.len(),
+        Value::Text(text) | Value::Json(text) => text.len(),
         _ => 0,
     });
     let own = size_of::<Record>() + size_of_val(&*record.values);

@@ -71,6 +71,30 @@ fn a_script_gives_none_one_or_many() {
 }
 
 #[test]
+fn each_row_gets_what_it_would_get_alone() {
+    let rows = [r#"{"a":1}"#, r#"{"a":"x"}"#, r#"{"a":[1]}"#, r#"{"a":2.5}"#, r#"{"b":1}"#];
+    for code in [
+        "record.b = record.a + record.a; record",
+        "record.b = record.a.len(); record",
+        "let old = record.a; if old == 1 { return () } if old == 2.5 { exit(#{c: 1}) } record",
+        "fn len(it) { 7 } record.b = len(record.a); record",
+        "const record = #{c: record.a}; record",
+        "let add = || record.c = 3; add.call(); record",
+    ] {
+        let mut together = chain(&[&script(code).unwrap()]);
+        for json in rows.iter().cycle().take(3 * rows.len()) {
+            assert_eq!(run(&mut together, vec![row(json)]), run_script(code, json), "{code}");
+        }
+    }
+    assert_eq!(run_script("const record = #{c: record.a}; record", rows[0]), r#"{"c":1}"#);
+    assert_eq!(run_script("exit(#{c: 2}); record", rows[0]), r#"{"c":2}"#);
+    assert_eq!(
+        run_script("let f = || record.c = 3; f.call(); record", rows[0]),
+        r#"{"a":1,"c":3}"#
+    );
+}
+
+#[test]
 fn fields_that_a_script_does_not_name_survive_however_it_uses_the_record() {
     for (code, expected) in [
         ("record.b += 1; record", r#"{"z":0,"b":3}"#),

@@ -46,7 +46,7 @@ impl Table {
             return Ok(None);
         }
         let failed = |problem: Problem| {
-            let line = skipped + problem.origin.map_or(1, |origin| origin.line);
+            let line = skipped + problem.origin.as_ref().map_or(1, |origin| origin.line);
             anyhow!("line {line}: {}; {}", problem.cause, problem.remedy)
         };
         let options = TableOptions { encoding: None, separator: settings.separator()? };
@@ -117,7 +117,7 @@ impl Table {
                 Ok(Some(row)) if self.is_header(row) => continue,
                 Ok(Some(row)) => (row.origin.line, row.last_line(), self.values(row)),
                 Err(problem) => {
-                    let line = problem.origin.map_or(1, |origin| origin.line);
+                    let line = problem.origin.as_ref().map_or(1, |origin| origin.line);
                     if rows.ran_out() {
                         return Stop::OpenQuote(before + line as u64);
                     }

@@ -54,7 +54,7 @@ impl<'de> Deserialize<'de> for Nodes {
             Content::List(items) if !items.is_empty() => node.read(),
             _ => node.read().map(|url| vec![url]),
         };
-        urls.map(Self).map_err(|it| serde::de::Error::custom(Problem::new(it.cause, it.remedy)))
+        urls.map(Self).map_err(|it| serde::de::Error::custom(it.with(|it| it.origin = None)))
     }
 }
 

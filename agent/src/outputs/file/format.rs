@@ -78,7 +78,7 @@ impl Csv {
             Value::Time(time) => self.row.text(&time.to_string()),
             // A zero byte is how the hole that a power cut leaves is known.
             Value::Text(text) if text.contains('\0') => {
-                self.row.text(&text.replace('\0', "\u{fffd}"))
+                self.row.text(&text.as_str().replace('\0', "\u{fffd}"))
             }
             // The cells of a CSV input are text, and `-5` must leave as it came.
             Value::Text(text) if is_signed_number(text) => self.row.verbatim(text),

@@ -43,6 +43,35 @@ pub fn size(cell: ValueRef) -> usize {
     size_of::<Value>() + cell.as_bytes().map_or(0, <[u8]>::len)
 }
 
+/// Most rows are of the same minute as the row before, and need no calendar.
+#[derive(Default)]
+pub struct TimeWriter {
+    minute: Option<i64>,
+    text: String,
+}
+
+impl TimeWriter {
+    pub fn write(&mut self, time: Timestamp) -> &str {
+        let (minute, millis) = (time.0.div_euclid(60_000), time.0.rem_euclid(60_000));
+        if self.minute.replace(minute) == Some(minute) {
+            let digit = |place: i64| char::from(b'0' + (millis / place % 10) as u8);
+            self.text.truncate(self.text.len() - "00.000Z".len());
+            self.text.extend([
+                digit(10_000),
+                digit(1_000),
+                '.',
+                digit(100),
+                digit(10),
+                digit(1),
+                'Z',
+            ]);
+        } else {
+            self.text = time.to_string();
+        }
+        &self.text
+    }
+}
+
 /// Whether it looks like a time as Millrace writes them. Those sort as text.
 pub fn is_own_time(text: &str) -> bool {
     matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, _, _, _, b'T', rest @ .., b'Z'] if rest.len() == 12)
@@ -63,5 +92,21 @@ pub fn to_time(cell: ValueRef, zone: &TimeZone) -> Result<Option<Timestamp>, Pro
         ValueRef::Null => Ok(None),
         ValueRef::Text(text) => read_time(&String::from_utf8_lossy(text), zone).map(Some),
         _ => read_time(&to_value(cell).to_string(), zone).map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_written_the_same_whatever_came_before() {
+        let (mut chance, mut writer) = (fastrand::Rng::with_seed(1), TimeWriter::default());
+        for start in [-100_000, 1_798_869_600_250] {
+            for _ in 0..1_000 {
+                let time = Timestamp(start + chance.i64(0..200_000));
+                assert_eq!(writer.write(time), time.to_string());
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@ mod functions;
 mod scan;
 mod table;
 
+use std::sync::Once;
 use std::time::Instant;
 
 use millrace_model::settings::{ByteSize, Problem};
@@ -13,7 +14,7 @@ use millrace_store::Store;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, Error, ErrorCode};
+use rusqlite::{Connection, Error, ErrorCode, OpenFlags, ffi};
 
 use self::table::Tables;
 use super::{Halt, NARROW_IT, Piece, Statement};
@@ -117,9 +118,7 @@ fn vet(prepared: &rusqlite::Statement) -> Result<(), Problem> {
 }
 
 fn open(tables: &Tables) -> rusqlite::Result<Connection> {
-    let mut connection = Connection::open_in_memory()?;
-    connection.pragma_update(None, "hard_heap_limit", memory_limit().0 as i64)?;
-    connection.pragma_update(None, "temp_store", "memory")?;
+    let mut connection = open_in_limited_memory()?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, LONGEST_SQL)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE)?;
@@ -140,6 +139,23 @@ fn open(tables: &Tables) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
+/// With temporary files, SQLite sorts in runs that fit the CPU's cache, at half the time and memory.
+/// `memdb` keeps those files off the disk.
+fn open_in_limited_memory() -> rusqlite::Result<Connection> {
+    static CONFIGURED: Once = Once::new();
+    let limit = memory_limit().0 as i64;
+    // Such a file grows by doubling, and could otherwise be refused at half the limit.
+    #[expect(unsafe_code, reason = "rusqlite has no call for this setting")]
+    // SAFETY: it takes an `i64`, and every use of SQLite waits for it here.
+    CONFIGURED.call_once(|| unsafe {
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMDB_MAXSIZE, limit / 8 * 7);
+    });
+    let connection = Connection::open_in_memory_with_flags_and_vfs(OpenFlags::default(), "memdb")?;
+    connection.pragma_update(None, "hard_heap_limit", limit)?;
+    connection.pragma_update(None, "temp_store", "file")?;
+    Ok(connection)
+}
+
 fn memory_limit() -> ByteSize {
     MOST_MEMORY.min(ByteSize(crate::memory::total() / 4))
 }
@@ -147,7 +163,7 @@ fn memory_limit() -> ByteSize {
 fn explain(error: Error, statement: &Statement) -> anyhow::Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) => statement.too_slow(),
-        Some(ErrorCode::OutOfMemory) => {
+        Some(ErrorCode::OutOfMemory | ErrorCode::DiskFull) => {
             anyhow::anyhow!("the query needs more than {} of memory; {NARROW_IT}", memory_limit())
         }
         Some(ErrorCode::TooBig) => {

@@ -3,9 +3,9 @@
 #![expect(unsafe_code, reason = "rusqlite's traits ask for structs that start with SQLite's own")]
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{CStr, CString, c_int};
-use std::fmt::Write;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,12 +20,11 @@ use rusqlite::vtab::{
 use rusqlite::{Connection, Error, Result, ffi};
 use serde::{Deserialize, Serialize};
 
-use super::cells::{set_result, to_time, to_value};
+use super::cells::{TimeWriter, set_result, to_time, to_value};
 use super::functions::BY_TIME;
 use super::table::{Part, Table};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
-const LONGEST_TIME: usize = 32;
 /// SQLite says which columns it needs in 64 bits, the last of which stands for all the rest.
 const LAST_BIT: usize = 63;
 /// Each source's scan reads every segment's index, so with more of them a sort is cheaper.
@@ -126,7 +125,7 @@ unsafe impl VTab for HistoryTable {
     }
 
     fn open(&self) -> Result<Scan<'_>> {
-        let (base, queries, history, record, places) = Default::default();
+        let (base, queries, history, record, places, times) = Default::default();
         let names =
             self.table.columns.iter().enumerate().map(|(at, it)| (it.name.to_lowercase(), at));
         let layout = Arc::default();
@@ -139,6 +138,7 @@ unsafe impl VTab for HistoryTable {
             record,
             layout,
             places,
+            times,
         })
     }
 }
@@ -156,6 +156,7 @@ struct Scan<'a> {
     /// The fields of `record`, and which of them each column shows.
     layout: Arc<[Field]>,
     places: Vec<Option<usize>>,
+    times: RefCell<TimeWriter>,
 }
 
 impl Scan<'_> {
@@ -263,9 +264,7 @@ unsafe impl VTabCursor for Scan<'_> {
         match self.table.columns[column].part {
             Part::Time => {
                 let Some(time) = record.stamp.trusted_wall() else { return out.set_result(Null) };
-                let mut text = heapless::String::<LONGEST_TIME>::new();
-                write!(text, "{time}").map_err(failure)?;
-                out.set_result(text.as_str())
+                out.set_result(self.times.borrow_mut().write(time))
             }
             Part::Source => out.set_result(&*record.schema.source),
             Part::Gateway => out.set_result(&*record.schema.gateway),

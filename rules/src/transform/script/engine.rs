@@ -3,11 +3,8 @@
 use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
+use rhai::Engine;
 use rhai::packages::{Package, StandardPackage};
-use rhai::{AST, Engine, OptimizationLevel};
-
-use super::captures::{self, Captures};
-use super::nesting;
 
 pub const MOST_OPERATIONS: u64 = 5_000_000;
 pub const MOST_TEXT_BYTES: usize = 8 << 20;
@@ -30,9 +27,8 @@ pub fn new(zone: &TimeZone) -> Engine {
         .set_max_call_levels(MOST_CALL_LEVELS)
         .set_max_expr_depths(MOST_DEPTH, MOST_DEPTH)
         .set_strict_variables(true)
-        // Both would bypass the operators that we replace.
+        // They would bypass the operators that we replace.
         .set_fast_operators(false)
-        .set_optimization_level(OptimizationLevel::None)
         .disable_symbol("eval")
         // What it binds is not counted in a value's size.
         .disable_symbol("curry")
@@ -44,19 +40,4 @@ pub fn new(zone: &TimeZone) -> Engine {
     super::patterns::register(&mut engine);
     super::helpers::register(&mut engine, zone);
     engine
-}
-
-/// For the limits that rhai lacks. Each run then needs [`start_run`].
-pub fn watch_variables(engine: &mut Engine, ast: &AST) {
-    let captures = Captures::of(ast);
-    engine.on_var(move |name, _, context| {
-        captures.note(name, context.scope())?;
-        nesting::check(name, context.scope()).map(|()| None)
-    });
-}
-
-/// Keep what it gives until the script's result has been read.
-pub fn start_run() -> captures::Run {
-    nesting::start_run();
-    captures::Run
 }

@@ -94,7 +94,7 @@ fn register_numbers(engine: &mut Engine) {
 
 fn register_time(engine: &mut Engine, zone: &TimeZone) {
     fn format_of(written: &str) -> Outcome<TimeFormat> {
-        written.parse::<TimeFormat>().map_err(|problem| problem.cause.into())
+        written.parse::<TimeFormat>().map_err(|problem| problem.cause.clone().into())
     }
     fn parse(given: &Dynamic, format: Option<&str>, zone: &TimeZone) -> Outcome<Timestamp> {
         let format = format.map(format_of).transpose()?;

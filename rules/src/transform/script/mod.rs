@@ -8,6 +8,7 @@ mod nesting;
 mod operators;
 mod patterns;
 mod result;
+mod runner;
 mod usage;
 mod values;
 mod watch;
@@ -17,11 +18,12 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use millrace_model::Record;
 use millrace_model::settings::{FilePath, Located, Node, Origin, Problem};
-use rhai::{AST, Dynamic, Engine, Scope};
+use rhai::{AST, Dynamic, Scope};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::result::Records;
+use self::runner::Runner;
 use self::usage::Usage;
 use super::{Context, Failure, RuleFile, Secrets, Step, Transform};
 
@@ -109,11 +111,8 @@ impl Transform for Script {
         let mut scope = Scope::new();
         scope.push_constant_dynamic("rules", Dynamic::clone(&self.rules));
         scope.push_constant("params", context.params.iter().map(param).collect::<rhai::Map>());
-        let mut engine = engine::new(&context.zone);
-        engine::watch_variables(&mut engine, &self.ast);
         Box::new(Running {
-            engine,
-            ast: self.ast.clone(),
+            runner: Runner::new(engine::new(&context.zone), &self.ast),
             usage: self.usage.clone(),
             records: Records::new(self.usage.clone()),
             scope,
@@ -130,8 +129,7 @@ impl Transform for Script {
 }
 
 struct Running {
-    engine: Engine,
-    ast: Arc<AST>,
+    runner: Runner,
     usage: Arc<Usage>,
     records: Records,
     scope: Scope<'static>,
@@ -155,8 +153,8 @@ impl Step for Running {
                 self.scope.push_constant("timestamp", record.stamp.wall);
             }
             self.scope.push_dynamic(RECORD, self.records.map_of(&record)?);
-            let _run = engine::start_run();
-            let result = self.engine.eval_ast_with_scope::<Dynamic>(&mut self.scope, &self.ast);
+            let _captured = captures::Run;
+            let result = self.runner.run(&mut self.scope);
             self.scope.rewind(constants);
             let is_overrun = result.as_ref().is_err_and(|error| failure::is_overrun(error));
             self.overruns = if is_overrun { self.overruns.saturating_add(1) } else { 0 };

@@ -37,8 +37,11 @@ cross_compile() (
     target=$1
     shift
     PATH=$tools/zig/bin:$PATH
+    # Unwind tables are then kept only for the functions that a panic can pass through.
+    compact='-C force-unwind-tables=no'
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS=$compact
     # Thumb-2, which every ARMv7 has, makes the code about a quarter smaller.
-    export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_RUSTFLAGS='-C target-feature=+thumb-mode'
+    export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_RUSTFLAGS="$compact -C target-feature=+thumb-mode"
     if ! has_standard_library "$target"; then
         __CARGO_TESTS_ONLY_SRC_ROOT=$(standard_library_source) || exit
         export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT

@@ -1,4 +1,4 @@
-"""Writes agent/hot-code.ld from the functions that Plant runs, as qemu sees them."""
+"""Writes agent/hot-code.ld from the functions that Small and Plant run, as qemu sees them."""
 
 import os
 import re
@@ -15,9 +15,9 @@ _SECONDS = 12
 
 
 def _pattern(symbol: str) -> str:
-    """Without the hashes, which change from build to build."""
-    stem = re.sub(r"(17h[0-9a-f]{16}E|\.llvm\.|\.\d+$).*", "", symbol)
-    return re.sub(r"Cs[0-9a-zA-Z]+_", "Cs*_", stem) + "*"
+    """Without the hashes, which change from build to build, and the offsets that they shift."""
+    stem = re.sub(r"(Cs|B)[0-9a-zA-Z]{0,11}?_", r"\1*_", symbol.split(".")[0])
+    return stem + "*"
 
 
 def write(binary: Path, disk: Path) -> str:
@@ -27,18 +27,18 @@ def write(binary: Path, disk: Path) -> str:
         emulator = f"qemu-{os.uname().machine} -d in_asm -D {log}"
         launcher.write_text(f'#!/bin/sh\nexec {emulator} {binary} "$@"\n')
         launcher.chmod(0o755)
-        millrace.measure(WORKLOADS["plant"], _SECONDS, launcher, disk)
-        symbols = re.findall(r"^IN: (_\S+)", log.read_text(), re.MULTILINE)
+        symbols = []
+        for name in ["small", "plant"]:
+            millrace.measure(WORKLOADS[name], _SECONDS, launcher, disk)
+            symbols += re.findall(r"^IN: (\S+)", log.read_text(), re.MULTILINE)
     assert symbols, "the binary has no symbols"
     patterns = sorted(set(map(_pattern, symbols)))
     lines = [
         "/* Written by `tests/benchmark/run hot-code`. See build.rs. */",
         "SECTIONS { .text.hot : { *(",
-        *(f".text.{pattern}" for pattern in patterns),
-        ")",
-        # What the compiler takes for rare, such as a vector's growth, runs at every start.
-        "*(.text.main .text.unlikely.*)",
-        "} } INSERT BEFORE .text;",
+        # What the compiler takes for rare is in `.text.unlikely`, and some of it runs at each start.
+        *(f".text*.{pattern}" for pattern in patterns),
+        ") } } INSERT BEFORE .text;",
     ]
     SCRIPT.write_text("\n".join(lines) + "\n")
     return f"{len(patterns)} names are in {SCRIPT}"

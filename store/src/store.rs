@@ -1,6 +1,7 @@
 //! Opening and closing, appending, and keyed state.
 
 use std::ops::Bound;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -175,7 +176,12 @@ impl Threads {
         work: impl FnOnce(&Shared) + Send + 'static,
     ) -> Result<()> {
         let shared = self.shared.clone();
-        let thread = thread::Builder::new().name(name.into()).spawn(move || work(&shared));
+        let thread = thread::Builder::new().name(name.into()).spawn(move || {
+            // Without this thread the agent would seem well and keep nothing. A restart recovers.
+            if catch_unwind(AssertUnwindSafe(|| work(&shared))).is_err() {
+                std::process::abort();
+            }
+        });
         let thread = thread.at(&self.shared.files.root)?;
         self.running.lock().push((end, thread));
         Ok(())

@@ -9,6 +9,7 @@ mod model;
 mod outputs;
 mod reading;
 mod space;
+mod threads;
 
 use std::fs;
 use std::ops::RangeInclusive;

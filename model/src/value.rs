@@ -41,6 +41,10 @@ impl Value {
         if number.is_finite() { Self::F64(number) } else { Self::Unknown(Reason::NotFinite) }
     }
 
+    pub fn json(text: &str) -> Self {
+        Self::Json(copy(text))
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null | Self::Unknown(_))
     }
@@ -102,15 +106,24 @@ fn decimal_to_f64(number: Decimal) -> Option<f64> {
     }
 }
 
+/// `Text::from` copies byte by byte.
+#[inline]
+fn copy(text: &str) -> Text {
+    let mut copy = Text::with_capacity(text.len());
+    copy.push_str(text);
+    copy
+}
+
 impl From<&str> for Value {
+    #[inline]
     fn from(text: &str) -> Self {
-        Self::Text(text.into())
+        Self::Text(copy(text))
     }
 }
 
 impl From<String> for Value {
     fn from(text: String) -> Self {
-        Self::Text(text.into())
+        text.as_str().into()
     }
 }
 

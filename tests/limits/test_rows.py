@@ -107,17 +107,17 @@ def test_a_closure_that_holds_itself_is_freed_after_each_row(agent):
 
 
 def test_rows_that_together_make_too_much_are_rejects_and_a_retry_takes_them(agent):
-    """Each is within the limits of a row, and all are read at once: 650 MB."""
-    agent.write("in/a.csv", "n\n" + "".join(f"{n}\n" for n in range(100)))
+    """Each is within the limits of a row, and all are read at once: 200 MB, which is copied."""
+    agent.write("in/a.csv", "n\n" + "".join(f"{n}\n" for n in range(30)))
     fan = 'let s = "x"; for i in 0..15 { s += s } let a = []; a.pad(200, #{n: record.n, s: s}); a'
     agent.start({"inputs": reading_files({"script": fan})["inputs"]})
-    wait_until(lambda: input_status(agent)["read"] == 100)
+    wait_until(lambda: input_status(agent)["read"] == 30)
     refused = wait_until(lambda: rejects(agent))
     assert all("rejects retry" in reject["reason"] for reject in refused)
-    assert input_status(agent)["written"] == 200 * (100 - len(refused))
+    assert input_status(agent)["written"] == 200 * (30 - len(refused))
     agent.run("rejects", "retry")
     counts = agent.run("query", 'SELECT count(*), count(DISTINCT n) FROM "drop"').stdout
-    assert counts.split()[-1] == "20000,100"
+    assert counts.split()[-1] == "6000,30"
 
 
 def test_json_of_any_depth_passes_a_script_unopened(agent):

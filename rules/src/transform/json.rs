@@ -59,7 +59,7 @@ pub fn parse_json_object(
 pub fn parse_json_value(raw: &RawValue) -> Value {
     let text = raw.get();
     // A line break can only stand between tokens.
-    let as_written = || Value::Json(text.replace(['\n', '\r'], "").into());
+    let as_written = || Value::json(&text.replace(['\n', '\r'], ""));
     match text.as_bytes()[0] {
         b'n' => Value::Null,
         b't' | b'f' => Value::Bool(text == "true"),

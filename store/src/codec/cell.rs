@@ -120,8 +120,8 @@ pub fn skim<'a>(input: &mut &'a [u8]) -> Option<Cell<'a>> {
 pub fn take(input: &mut &[u8]) -> Option<Value> {
     Some(match skim(input)? {
         Cell::Number(number) => number.to_value()?,
-        Cell::Other { tag: TEXT, body } => Value::Text(str::from_utf8(body).ok()?.into()),
-        Cell::Other { tag: JSON, body } => Value::Json(str::from_utf8(body).ok()?.into()),
+        Cell::Other { tag: TEXT, body } => str::from_utf8(body).ok()?.into(),
+        Cell::Other { tag: JSON, body } => Value::json(str::from_utf8(body).ok()?),
         Cell::Other { tag: WIDE_DECIMAL, body } => {
             Value::Decimal(Decimal::deserialize(body.try_into().ok()?))
         }

@@ -82,7 +82,7 @@ impl Kind {
             Self::Float => text.parse().ok().map(Value::from_f64),
             Self::Decimal => Some(match Decimal::from_str_exact(&text) {
                 Ok(number) => Value::Decimal(number),
-                Err(_) if text.ends_with(char::is_numeric) => Value::Json(text.as_ref().into()),
+                Err(_) if text.ends_with(char::is_numeric) => Value::json(&text),
                 Err(_) => Value::Unknown(Reason::NotFinite),
             }),
             Self::Local | Self::Instant => {

@@ -117,7 +117,7 @@ impl Body {
         match placeholder {
             Placeholder::Name(name) => match record.get(name) {
                 Some(value) => value.into_owned(),
-                None if name == WHOLE_RECORD => Value::Json(record.to_json().into()),
+                None if name == WHOLE_RECORD => Value::json(&record.to_json()),
                 None => Value::Null,
             },
             Placeholder::Date(format) => {

@@ -28,7 +28,7 @@ impl Source {
             Self::Quality if record.values.iter().any(|it| matches!(it, Value::Unknown(_))) => {
                 let mut json = Vec::new();
                 record.write_quality_json(&mut json);
-                Value::Json(String::from_utf8_lossy(&json).into())
+                Value::json(&String::from_utf8_lossy(&json))
             }
             Self::Clock if record.stamp.clock == ClockState::Unset => "unset".into(),
             Self::Quality | Self::Clock => Value::Null,

@@ -70,7 +70,7 @@ pub fn from_script(given: &Dynamic) -> Result<Value, &'static str> {
         return Ok(text.as_str().into());
     }
     if given.is_array() || given.is_map() {
-        return to_json(given).map(|json| Value::Json(json.into()));
+        return to_json(given).map(|json| Value::json(&json));
     }
     let finite = |number: FLOAT| number.is_finite().then_some(Value::F64(number));
     (given.as_int().ok().map(Value::Int))

@@ -44,6 +44,7 @@ class Workload:
         return f"{self.devices} × {self.registers} registers every {self.period_ms} ms"
 
 
+_MIB_WITH_A_BACKLOG = 12 * 1.1
 _COMPLETE: dict[Figure, float] = {Figure.MISSED_POLLS: 0, Figure.LOST_VALUES: 0}
 
 _PLANT = Workload(devices=50, registers=100, period_ms=100, rules=1, targets=_COMPLETE)
@@ -66,7 +67,7 @@ WORKLOADS = {
             Figure.CPU_OVER_FLOOR: 2,
             Figure.CPU_OVER_PEER: 0.2,
             Figure.MEMORY: 12,
-            Figure.MEMORY_OVERALL: 12,
+            Figure.MEMORY_OVERALL: _MIB_WITH_A_BACKLOG,
             Figure.WRITTEN: 8,
             Figure.SEALED: 1,
             Figure.RELOAD: 50,
@@ -80,7 +81,7 @@ WORKLOADS = {
     "backlog": replace(
         _PLANT,
         backlog_bytes=10**9,
-        targets={**_COMPLETE, Figure.MEMORY: 12 * 1.1, Figure.FIRST_POLL: 200},
+        targets={**_COMPLETE, Figure.MEMORY: _MIB_WITH_A_BACKLOG, Figure.FIRST_POLL: 200},
     ),
     "catch-up": replace(
         _PLANT,

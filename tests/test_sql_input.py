@@ -96,6 +96,18 @@ def test_columns_that_the_server_may_cut_come_as_it_prints_them(agent, database)
     assert list(row.values()) == [1, *cells.values()]
 
 
+def test_a_column_keeps_its_exact_name_and_a_vector_its_bytes(agent, database):
+    name = '" lead"' if isinstance(database, PostgreSQL) else "` lead`"
+    create(database, f"id INT PRIMARY KEY, {name} TEXT")
+    insert(database, (1, "a"))
+    expected = {"id": 1, " lead": "a"}
+    if isinstance(database, MySQL):
+        database.query("ALTER TABLE orders ADD place VECTOR(1)")
+        database.query("UPDATE orders SET place = STRING_TO_VECTOR('[1]')")
+        expected["place"] = "\\x0000803f"
+    assert preview(agent.configure(reading(database)))[0] == [expected]
+
+
 def test_a_full_read_pages_by_its_key_whole_in_partitions_or_of_a_query(agent, database):
     create(database, "site VARCHAR(9), id BIGINT, PRIMARY KEY (site, id)")
     keys = [(site, 2**60 + n) for site in ("a", "b", "c") for n in range(7)]

@@ -10,23 +10,27 @@ use crate::net::sql::Dialect;
 
 pub(super) struct Clipping {
     pub select_list: String,
-    /// Each column that is cut, with the kind that it had before that made it text.
-    kinds: Vec<(usize, Kind)>,
+    /// As they are uncut. Cutting makes them text, and MySQL trims the names that it is given.
+    columns: Vec<Column>,
 }
 
 impl Clipping {
     /// `None` if no cell can be large, or the columns cannot be told apart by name. The columns
     /// that are `sorted_by` stay whole.
-    pub fn of(columns: &[Column], sorted_by: &[String], dialect: Dialect) -> Option<Self> {
+    pub fn of(columns: Vec<Column>, sorted_by: &[String], dialect: Dialect) -> Option<Self> {
         let names: HashSet<_> = columns.iter().map(|column| &column.name).collect();
-        let (mut list, mut kinds, length) = (Vec::new(), Vec::new(), LARGEST_ROW + 1);
-        for (index, Column { name, kind }) in columns.iter().enumerate() {
+        let (mut list, mut any_is_cut, length) = (Vec::new(), false, LARGEST_ROW + 1);
+        for Column { name, kind } in &columns {
             let is_cut = matches!(kind, Kind::Text | Kind::Json | Kind::Bytes)
                 && !sorted_by.iter().any(|it| it.eq_ignore_ascii_case(name));
-            kinds.extend(is_cut.then_some((index, *kind)));
+            any_is_cut |= is_cut;
             let name = dialect.quote(name);
             list.push(match dialect {
                 _ if !is_cut => name,
+                // Not every such type is a string: a vector is none.
+                Dialect::MySql if *kind == Kind::Bytes => {
+                    format!("LEFT(CAST({name} AS BINARY), {length}) AS {name}")
+                }
                 Dialect::MySql => format!("LEFT({name}, {length}) AS {name}"),
                 // A cast would not print every type as a result does, and `IS NULL` holds for a
                 // record of nulls.
@@ -35,13 +39,13 @@ impl Clipping {
                 ),
             });
         }
-        let is_of_use = !kinds.is_empty() && names.len() == columns.len();
-        is_of_use.then(|| Self { select_list: list.join(", "), kinds })
+        let is_of_use = any_is_cut && names.len() == columns.len();
+        is_of_use.then(|| Self { select_list: list.join(", "), columns })
     }
 
-    pub fn restore_kinds(&self, page: &mut Page) {
-        for (index, kind) in self.kinds.iter().filter(|_| !page.rows.is_empty()) {
-            page.columns[*index].kind = *kind;
+    pub fn restore_columns(self, page: &mut Page) {
+        if !page.rows.is_empty() {
+            page.columns = self.columns;
         }
     }
 }

@@ -108,7 +108,7 @@ impl Session {
         // Asked each time, or a column that is added during a pass would be left out.
         let columns = columns(&mut self.connection, source).await?;
         let dialect = self.connection.dialect();
-        let clipping = Clipping::of(&columns, &self.order, dialect);
+        let clipping = Clipping::of(columns, &self.order, dialect);
         let list = clipping.as_ref().map_or("*", |it| &it.select_list);
         let sql = match dialect {
             // Without an index, it would cut the cells of every row before it sorts them.
@@ -116,7 +116,7 @@ impl Session {
             Dialect::MySql => format!("SELECT {list} {rows}"),
         };
         let mut page = Page::fetch(&mut self.connection, sql, &self.key).await?;
-        clipping.iter().for_each(|clipping| clipping.restore_kinds(&mut page));
+        clipping.into_iter().for_each(|clipping| clipping.restore_columns(&mut page));
         Ok(page)
     }
 

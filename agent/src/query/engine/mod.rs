@@ -2,19 +2,19 @@
 
 mod cells;
 mod functions;
+mod memory;
 mod scan;
 mod table;
 
-use std::sync::Once;
 use std::time::Instant;
 
-use millrace_model::settings::{ByteSize, Problem};
+use millrace_model::settings::Problem;
 use millrace_rules::SavedValue;
 use millrace_store::Store;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, Error, ErrorCode, OpenFlags, ffi};
+use rusqlite::{Connection, Error, ErrorCode};
 
 use self::table::Tables;
 use super::{Halt, NARROW_IT, Piece, Statement};
@@ -22,8 +22,6 @@ use crate::background::Signals;
 use crate::outputs::Context;
 use crate::schedule::Bounds;
 
-/// For all queries together, and never more than a quarter of the machine's.
-const MOST_MEMORY: ByteSize = ByteSize(256 << 20);
 const LONGEST_SQL: i32 = 64 << 10;
 const LONGEST_VALUE: i32 = 1 << 20;
 const STEPS_BETWEEN_LOOKS_AT_THE_CLOCK: i32 = 2_000;
@@ -47,6 +45,9 @@ pub fn run(
     let (began, timeout, signals) = (Instant::now(), statement.timeout, signals.clone());
     let mut connection =
         connect(&statement.sql, &mut Tables::new(&statement.sql, sources, Some(store)))?;
+    connection.authorizer(None::<fn(AuthContext) -> Authorization>)?;
+    memory::choose_sorting(&connection, &statement.sql)?;
+    connection.authorizer(Some(only_reading))?;
     let handle = connection.get_interrupt_handle();
     halt.get_or_init(|| Box::new(move || handle.interrupt()));
     let give_up = move || began.elapsed() > timeout || signals.is_stopping();
@@ -118,7 +119,7 @@ fn vet(prepared: &rusqlite::Statement) -> Result<(), Problem> {
 }
 
 fn open(tables: &Tables) -> rusqlite::Result<Connection> {
-    let mut connection = open_in_limited_memory()?;
+    let mut connection = memory::open()?;
     connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
     connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, LONGEST_SQL)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, LONGEST_VALUE)?;
@@ -128,43 +129,26 @@ fn open(tables: &Tables) -> rusqlite::Result<Connection> {
     for table in tables.iter() {
         scan::register(&connection, table)?;
     }
-    connection.authorizer(Some(|context: AuthContext| match context.action {
+    connection.authorizer(Some(only_reading))?;
+    Ok(connection)
+}
+
+fn only_reading(context: AuthContext) -> Authorization {
+    match context.action {
         AuthAction::Function { function_name: "load_extension" } => Authorization::Deny,
         AuthAction::Select
         | AuthAction::Read { .. }
         | AuthAction::Function { .. }
         | AuthAction::Recursive => Authorization::Allow,
         _ => Authorization::Deny,
-    }))?;
-    Ok(connection)
-}
-
-/// With temporary files, SQLite sorts in runs that fit the CPU's cache, at half the time and memory.
-/// `memdb` keeps those files off the disk.
-fn open_in_limited_memory() -> rusqlite::Result<Connection> {
-    static CONFIGURED: Once = Once::new();
-    let limit = memory_limit().0 as i64;
-    // Such a file grows by doubling, and could otherwise be refused at half the limit.
-    #[expect(unsafe_code, reason = "rusqlite has no call for this setting")]
-    // SAFETY: it takes an `i64`, and every use of SQLite waits for it here.
-    CONFIGURED.call_once(|| unsafe {
-        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMDB_MAXSIZE, limit / 8 * 7);
-    });
-    let connection = Connection::open_in_memory_with_flags_and_vfs(OpenFlags::default(), "memdb")?;
-    connection.pragma_update(None, "hard_heap_limit", limit)?;
-    connection.pragma_update(None, "temp_store", "file")?;
-    Ok(connection)
-}
-
-fn memory_limit() -> ByteSize {
-    MOST_MEMORY.min(ByteSize(crate::memory::total() / 4))
+    }
 }
 
 fn explain(error: Error, statement: &Statement) -> anyhow::Error {
     match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) => statement.too_slow(),
         Some(ErrorCode::OutOfMemory | ErrorCode::DiskFull) => {
-            anyhow::anyhow!("the query needs more than {} of memory; {NARROW_IT}", memory_limit())
+            anyhow::anyhow!("the query needs more than {} of memory; {NARROW_IT}", memory::limit())
         }
         Some(ErrorCode::TooBig) => {
             anyhow::anyhow!("the query makes or reads a value above 1 MiB; {NARROW_IT}")

@@ -36,7 +36,7 @@ def write(binary: Path, disk: Path) -> str:
     lines = [
         "/* Written by `tests/benchmark/run hot-code`. See build.rs. */",
         "SECTIONS { .text.hot : { *(",
-        # What the compiler takes for rare is in `.text.unlikely`, and some of it runs at each start.
+        # What the compiler takes for rare is in `.text.unlikely`; some of it runs at each start.
         *(f".text*.{pattern}" for pattern in patterns),
         ") } } INSERT BEFORE .text;",
     ]

@@ -56,8 +56,18 @@ ROWS_PAST = {
         "too deep",
     ),
     "closures in arrays, each inside the last": (dict, code(CHAIN), "closures capture"),
-    "arrays": (dict, code("let a = []; loop { a = [take(a)]; let b = a; }"), "too deep"),
-    "printed maps": (dict, code("let a; loop { a = #{a: a}; a.to_string(); }"), "too deep"),
+    "arrays": (dict, code(f"let a = []; loop {{ a = {nested('take(a)')} }}"), "too deep"),
+    "arrays, by a callback": (
+        dict,
+        code(f"let a = []; a.pad(100_000, 1); a.reduce(|sum, x| {nested('take(sum)')}, []);"),
+        "too deep",
+    ),
+    "time in callbacks": (
+        dict,
+        code("let a = []; a.pad(99_000, 1); let b = a; a.some(|x| b.some(|y| y > x));"),
+        "did not finish",
+    ),
+    "maps": (dict, code(f"let a; loop {{ a = {'#{a: ' * 20} take(a) {'}' * 20} }}"), "too deep"),
     "rows": (dict, code("let a = []; a.pad(100_000, #{}); return a;") + [WIDEN], "1000000 values"),
     "copies of a long text": (
         lambda: {"a": "x " * 1_000, "b": "x" * 200_000},
@@ -98,6 +108,13 @@ def test_closures_in_ordinary_use_stay_within_the_limit(agent):
     agent.write("in/a.csv", "n\n" + "1\n" * 11_000)
     code = "let by = 2; let times = |x| x * by; #{n: [record.n].map(times)[0]}"
     assert preview(agent.configure(reading_files({"script": code}))) == ([{"n": 2}] * 11_000, [])
+
+
+def test_a_loop_over_a_large_array_stays_within_the_limit(agent):
+    agent.write("in/a.csv", "n\n1\n")
+    code = "let a = []; a.pad(100_000, #{x: 2}); let n = 0;"
+    code += "for i in 0..100_000 { n += a[i].x } #{n: n}"
+    assert preview(agent.configure(reading_files({"script": code}))) == ([{"n": 200_000}], [])
 
 
 def test_a_closure_that_holds_itself_is_freed_after_each_row(agent):

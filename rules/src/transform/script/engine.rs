@@ -32,7 +32,7 @@ pub fn new(zone: &TimeZone) -> Engine {
         .disable_symbol("eval")
         // What it binds is not counted in a value's size.
         .disable_symbol("curry")
-        .on_progress(super::watch::look);
+        .on_progress(|_| super::watch::look());
     let no_sleep = || Err::<(), Box<rhai::EvalAltResult>>("a script may not sleep".into());
     engine.register_fn("sleep", move |_: rhai::INT| no_sleep());
     engine.register_fn("sleep", move |_: rhai::FLOAT| no_sleep());

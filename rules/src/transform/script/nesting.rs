@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 use rhai::{Array, Dynamic, FnPtr, Map, Scope};
 
@@ -12,28 +13,35 @@ use super::operators::Outcome;
 
 const MOST_LEVELS: usize = 1_000;
 const OPERATIONS_IN_A_ROUND: u64 = 2_048;
+/// Keeps a loop over a large array linear. Little can nest meanwhile, as rhai measures a whole value
+/// whenever it changes.
+const REST_FOR_AN_ITEM: Duration = Duration::from_nanos(300);
 
 thread_local! {
-    /// False in a run's first round, which is all that most runs have.
-    static IS_DUE: Cell<bool> = const { Cell::new(false) };
-    /// The variables that have been looked at in this round.
-    static MEASURED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
+    /// Zero is the first, which is all that most runs have.
+    static ROUND: Cell<u64> = const { Cell::new(0) };
+    static MEASURED: RefCell<Vec<Measured>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Measured {
+    variable: String,
+    round: u64,
+    rests_until: Instant,
 }
 
 pub fn start_run() {
-    IS_DUE.set(false);
+    ROUND.set(0);
+    MEASURED.with_borrow_mut(Vec::clear);
 }
 
 pub fn count(operations: u64) {
-    if operations.is_multiple_of(OPERATIONS_IN_A_ROUND) {
-        IS_DUE.set(true);
-        MEASURED.with_borrow_mut(Vec::clear);
-    }
+    ROUND.set(operations / OPERATIONS_IN_A_ROUND);
 }
 
 /// For each variable that the script is about to use.
 pub fn check(name: &str, scope: &Scope) -> Outcome<()> {
-    if !IS_DUE.get() || MEASURED.with_borrow(|all| all.iter().any(|it| it == name)) {
+    let round = ROUND.get();
+    if round == 0 || !MEASURED.with_borrow_mut(|all| is_due(all, name, round)) {
         return Ok(());
     }
     // A constant cannot grow, and `rules` may be large.
@@ -41,26 +49,46 @@ pub fn check(name: &str, scope: &Scope) -> Outcome<()> {
         !it.is_read_only() && (it.is_shared() || it.is_array() || it.is_map() || it.is_fnptr())
     };
     let Some(value) = scope.get(name).filter(may_nest) else { return Ok(()) };
-    MEASURED.with_borrow_mut(|all| all.push(name.to_owned()));
-    match fits(value, MOST_LEVELS, &mut HashSet::new()) {
-        true => Ok(()),
-        false => Err("arrays, maps or closures nest too deep; keep the items in one array".into()),
+    let mut walk = Walk::default();
+    if !walk.fits(value, MOST_LEVELS) {
+        return Err("arrays, maps or closures nest too deep; keep the items in one array".into());
     }
+    let rests_until = Instant::now() + REST_FOR_AN_ITEM * walk.items;
+    MEASURED.with_borrow_mut(|all| {
+        all.retain(|it| it.variable != name);
+        all.push(Measured { variable: name.to_owned(), round, rests_until });
+    });
+    Ok(())
 }
 
-/// `seen` has the captured variables, which closures may share or hold in a ring.
-fn fits(value: &Dynamic, levels: usize, seen: &mut HashSet<*const Dynamic>) -> bool {
-    let Some(left) = levels.checked_sub(1) else { return false };
-    if value.is_shared() {
-        let held = value.read_lock::<Dynamic>();
-        held.is_none_or(|held| !seen.insert(&raw const *held) || fits(&held, levels, seen))
-    } else if let Some(items) = value.read_lock::<Array>() {
-        items.iter().all(|item| fits(item, left, seen))
-    } else if let Some(members) = value.read_lock::<Map>() {
-        members.values().all(|member| fits(member, left, seen))
-    } else if let Some(closure) = value.read_lock::<FnPtr>() {
-        closure.iter_curry().all(|captured| fits(captured, left, seen))
-    } else {
-        true
+fn is_due(all: &mut [Measured], name: &str, round: u64) -> bool {
+    all.iter_mut().find(|it| it.variable == name).is_none_or(|last| {
+        std::mem::replace(&mut last.round, round) < round && last.rests_until <= Instant::now()
+    })
+}
+
+#[derive(Default)]
+struct Walk {
+    /// The captured variables, which closures may share or hold in a ring.
+    seen: HashSet<*const Dynamic>,
+    items: u32,
+}
+
+impl Walk {
+    fn fits(&mut self, value: &Dynamic, levels: usize) -> bool {
+        let Some(left) = levels.checked_sub(1) else { return false };
+        self.items = self.items.saturating_add(1);
+        if value.is_shared() {
+            let held = value.read_lock::<Dynamic>();
+            held.is_none_or(|held| !self.seen.insert(&raw const *held) || self.fits(&held, levels))
+        } else if let Some(items) = value.read_lock::<Array>() {
+            items.iter().all(|item| self.fits(item, left))
+        } else if let Some(members) = value.read_lock::<Map>() {
+            members.values().all(|member| self.fits(member, left))
+        } else if let Some(closure) = value.read_lock::<FnPtr>() {
+            closure.iter_curry().all(|captured| self.fits(captured, left))
+        } else {
+            true
+        }
     }
 }

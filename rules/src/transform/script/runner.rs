@@ -7,7 +7,7 @@ use rhai::{
 
 use super::captures::Captures;
 use super::operators::Outcome;
-use super::{RECORD, nesting};
+use super::{RECORD, nesting, watch};
 
 /// A script can make a function's name out of a row's text, and each name is remembered.
 const MOST_REMEMBERED_CALLS: usize = 1_000;
@@ -39,7 +39,7 @@ impl Runner {
 
     /// Leaves the script's variables in `scope`.
     pub fn run(&mut self, scope: &mut Scope) -> Outcome<Dynamic> {
-        nesting::start_run();
+        watch::start_run();
         if self.caches.fn_resolution_cache_mut().dict.len() > MOST_REMEMBERED_CALLS {
             self.caches = Caches::new();
         }

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use rhai::Dynamic;
 
+use super::nesting;
+
 pub const LONGEST_RUN: Duration = Duration::from_secs(10);
 const MOST_GROWTH_KIB: u64 = 256 << 10;
 const OPERATIONS_BETWEEN_LOOKS: u64 = 32;
@@ -24,17 +26,28 @@ struct Run {
     first_weight: Option<u64>,
 }
 
-thread_local!(static RUN: Cell<Option<Run>> = const { Cell::new(None) });
+thread_local! {
+    static RUN: Cell<Option<Run>> = const { Cell::new(None) };
+    /// rhai's own count leaves out the closures that `map`, `reduce` and their like call.
+    static OPERATIONS: Cell<u64> = const { Cell::new(0) };
+}
 
-/// A short script never reads the clock, and a quick one is never weighed.
-pub fn look(operations: u64) -> Option<Dynamic> {
+pub fn start_run() {
+    RUN.set(None);
+    OPERATIONS.set(0);
+    nesting::start_run();
+}
+
+/// For each operation. A short script never reads the clock, and a quick one is never weighed.
+pub fn look() -> Option<Dynamic> {
+    let operations = OPERATIONS.get() + 1;
+    OPERATIONS.set(operations);
     if !operations.is_multiple_of(OPERATIONS_BETWEEN_LOOKS) {
         return None;
     }
-    super::nesting::count(operations);
+    nesting::count(operations);
     let now = Instant::now();
-    let going_on = RUN.get().filter(|_| operations > OPERATIONS_BETWEEN_LOOKS);
-    let mut run = going_on.unwrap_or(Run { started: now, weighed: now, first_weight: None });
+    let mut run = RUN.get().unwrap_or(Run { started: now, weighed: now, first_weight: None });
     let mut overrun = (now - run.started > LONGEST_RUN).then_some(Overrun::Time);
     if now - run.weighed > TIME_BETWEEN_WEIGHINGS {
         run.weighed = now;

@@ -17,7 +17,10 @@ _SECONDS = 12
 def _pattern(symbol: str) -> str:
     """Without the hashes, which change from build to build, and the offsets that they shift."""
     stem = re.sub(r"(Cs|B)[0-9a-zA-Z]{0,11}?_", r"\1*_", symbol.split(".")[0])
-    return stem + "*"
+    # A generic function's name ends with the crate that happened to compile it.
+    start, _, last = stem.rpartition("Cs*_")
+    crate = re.fullmatch(r"(\d+)(\w+)", last)
+    return (start if crate and int(crate[1]) == len(crate[2]) else stem) + "*"
 
 
 def write(binary: Path, disk: Path) -> str:

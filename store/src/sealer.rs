@@ -54,8 +54,9 @@ fn seal(shared: &Shared, checkpoint: &Checkpoint) -> Result<()> {
         let covered =
             state.logs[lane].runs.iter().take_while(|it| it.positions.end <= tip.heads[lane]);
         let runs: Vec<Run> = covered.cloned().collect();
+        let largest = state.seal_size() * 2;
         drop(state);
-        for runs in runs.chunk_by(|run, next| run.positions.end == next.positions.start) {
+        for runs in in_segments(&runs, largest) {
             let segment = segment::write(files, lane, runs, tip.age.millis)?;
             // A failed sync cannot be repeated, so the runs stay, to be written anew.
             files::sync(&files.segments()).inspect_err(|_| files::remove(&segment.path(files)))?;
@@ -75,6 +76,18 @@ fn seal(shared: &Shared, checkpoint: &Checkpoint) -> Result<()> {
     Ok(())
 }
 
+/// Space is freed a segment at a time. So what has piled up while the sealer was slow must not
+/// become one segment, or the newest records would go with the oldest.
+fn in_segments(runs: &[Run], largest: u64) -> impl Iterator<Item = &[Run]> {
+    let mut size = 0;
+    runs.chunk_by(move |run, next| {
+        size += run.size();
+        let joins = run.positions.end == next.positions.start && size + next.size() <= largest;
+        size *= u64::from(joins);
+        joins
+    })
+}
+
 fn note_outcome(shared: &Shared, checkpoint: Checkpoint, outcome: Result<()>) {
     let mut state = shared.lock();
     let Err(error) = outcome else {
@@ -91,5 +104,19 @@ fn note_outcome(shared: &Shared, checkpoint: Checkpoint, outcome: Result<()>) {
     }
     if is_new {
         tracing::warn!("the store cannot compress its newest records, and will try again: {error}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_segment_ends_at_a_gap_and_at_its_largest_size() {
+        let run =
+            |start| Run { positions: start..start + 1, schemas: [].into(), bytes: "a".into() };
+        let runs = [0, 1, 2, 3, 4, 7, 8].map(run);
+        let lengths = in_segments(&runs, runs[0].size() * 3).map(<[Run]>::len);
+        assert_eq!(Vec::from_iter(lengths), [3, 2, 2]);
     }
 }

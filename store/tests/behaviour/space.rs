@@ -52,8 +52,7 @@ fn the_oldest_readings_go_last_and_are_counted_exactly_and_alarms_stay() {
     wait_until_it_fits(directory.path());
 
     let readings = numbers(&[in_flight.records, drain(&mut plant, Lane::Main)].concat());
-    // The segment in flight stays, and holds up to 600 if the sealer was slow.
-    let is_newest = readings.ends_with(&Vec::from_iter(2_800..=3_000));
+    let is_newest = readings.ends_with(&Vec::from_iter(2_500..=3_000));
     assert!(is_newest && readings.len() < 1_300, "{readings:?}");
     let mut urgent = Vec::new();
     assert!(eventually(|| {

@@ -95,6 +95,17 @@ impl State {
         self.commit_in_time();
     }
 
+    /// Until the rejects are durable, their segment is the only copy on the disk.
+    fn hold_for_rejects(&mut self, id: &Arc<str>, Mark { lane, start, end }: Mark) {
+        if self.rejects_are_durable() {
+            self.refused = PerLane::default();
+        }
+        let owed = self.ledger.outputs.get(id).map(|output| &output.progress.owed[lane]);
+        if let Some(first) = owed.and_then(|owed| owed.first_in(start..end)) {
+            self.refused[lane].insert(first.start..end);
+        }
+    }
+
     fn acknowledge(&mut self, id: &Arc<str>, mark: Mark, notes: Option<Vec<u8>>) {
         self.change_progress(id, |Output { progress, .. }| {
             progress.owed[mark.lane].remove(mark.start..mark.end);
@@ -148,6 +159,7 @@ impl Cursor {
             if state.rejects_are_full() {
                 return Err(StoreError::RejectsFull);
             }
+            state.hold_for_rejects(&self.id, mark);
             rejects.into_iter().for_each(|reject| state.reject(reject));
             state.acknowledge(&self.id, mark, notes);
             state.commit_within(Duration::ZERO);

@@ -111,7 +111,10 @@ impl State {
 
     /// Those of a lane's oldest segments that no output is owed.
     fn delivered(&self, lane: Lane, is_old: impl Fn(&Segment) -> bool) -> Vec<Segment> {
-        let owed = self.owed_to_any(lane, |_| true);
+        let mut owed = self.owed_to_any(lane, |_| true);
+        if !self.rejects_are_durable() {
+            owed.insert_all(&self.refused[lane]);
+        }
         let old = self.logs[lane].segments.iter().take_while(|it| !self.cursors_lost && is_old(it));
         old.filter(|segment| !owed.overlaps(segment.positions())).copied().collect()
     }
@@ -154,12 +157,39 @@ mod tests {
     use millrace_model::{Field, FieldType, Kind, Record, Schema, Stamp};
 
     use super::*;
-    use crate::{Selection, Store, StoreSettings};
+    use crate::{Limits, Reject, Selection, Store, StoreSettings};
 
     fn reading(bytes: usize) -> Record {
         let schema = Schema::new("g", "s", Kind::Reading, [Field::new("text", FieldType::Text)]);
         let text = String::from_iter((0..bytes).map(|_| fastrand::alphanumeric()));
         Record::new(schema, Stamp::default(), vec![text.into()])
+    }
+
+    #[test]
+    fn a_full_disk_keeps_the_segment_of_a_reject_that_it_cannot_store() {
+        let directory = tempfile::tempdir().unwrap();
+        let settings = StoreSettings::default();
+        let open = || Store::open(directory.path(), &settings, "g", Stamp::default).unwrap();
+        for bytes in [1, 2] {
+            let store = open();
+            store.cursor("plant", Selection::everything());
+            store.append(reading(bytes).into());
+        }
+        let (store, hot) = (open(), directory.path().join("hot"));
+        fs::remove_dir(&hot).and_then(|()| fs::write(&hot, "in the way")).unwrap();
+        let mut plant = store.cursor("plant", Selection::everything());
+        let one = Limits { records: 1, bytes: 1 << 20 };
+        let taken = plant.read(Lane::Main, one).unwrap().unwrap();
+        plant.acknowledge(taken.end, None);
+        let mut refused = plant.read(Lane::Main, one).unwrap().unwrap();
+        let record = refused.records.remove(0);
+        let reject = Reject { by: "plant".into(), reason: "no".into(), origin: None, record };
+        plant.acknowledge_rejecting(refused.end, None, vec![reject]).unwrap();
+        store.flush().unwrap_err();
+        store.shared.lock().space.full_disk = true;
+        enforce(&store.shared);
+        let kept = Vec::from_iter(store.shared.lock().logs[Lane::Main].segments.clone());
+        assert_eq!(Vec::from_iter(kept.iter().map(|it| it.first)), [1]);
     }
 
     #[test]

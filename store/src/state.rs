@@ -11,6 +11,7 @@ use crate::backlog::Counts;
 use crate::lane::{Lane, PerLane, Stream};
 use crate::ledger::{Checkpoint, Ledger, Output, Part};
 use crate::log::Log;
+use crate::ranges::Ranges;
 use crate::settings::StoreSettings;
 use crate::shared::Listener;
 use crate::space::Space;
@@ -63,6 +64,8 @@ pub(crate) struct State {
     pub lost: u64,
     pub losses_due: Option<Instant>,
 
+    /// What outputs have passed while refusing some of it. It counts until those rejects are durable.
+    pub refused: PerLane<Ranges>,
     pub marks_stale: bool,
     pub visible_seqs: Arc<BTreeMap<Stream, u64>>,
     pub readers: HashMap<Arc<str>, Reader>,
@@ -149,6 +152,10 @@ impl State {
         let readings_wait = || self.logs[Lane::Main].visible < self.ledger.tip.heads[Lane::Main];
         self.alarm_deadline.is_some_and(|deadline| deadline <= Instant::now())
             || (self.writing_for() > READING_PATIENCE && readings_wait())
+    }
+
+    pub fn rejects_are_durable(&self) -> bool {
+        self.logs[Lane::Rejects].committed >= self.ledger.tip.heads[Lane::Rejects]
     }
 
     pub fn writing_for(&self) -> Duration {

@@ -33,10 +33,11 @@ pub(crate) fn recover(files: &Files, settings: &StoreSettings) -> Result<(State,
 
     let databases = DatabaseId::list(files)?;
     let unsealed: Vec<_> = databases.iter().filter(|id| id.number > sealed).collect();
-    let (mut runs, mut last_runs) = (Vec::new(), 0);
+    let (mut runs, mut last_runs, mut all_synced) = (Vec::new(), 0, true);
     for id in &unsealed {
         // A killed agent may have left a commit that is not durable, and readers are about to see it.
-        let _ = files::sync(&id.log(files));
+        let log = id.log(files);
+        all_synced &= files::sync(&log).is_ok() || !log.exists();
         for commit in Commit::salvage(files, **id)? {
             state.ledger.tip = commit.tip;
             // The last commit is made again: if its sync failed, it can be read and yet not be durable.
@@ -59,7 +60,9 @@ pub(crate) fn recover(files: &Files, settings: &StoreSettings) -> Result<(State,
     again.into_iter().for_each(|(lane, start)| state.logs[lane].committed = start);
 
     let last_database = databases.iter().map(|id| id.number).fold(sealed, u64::max);
-    if !databases.is_empty() || (!checkpoints_intact && sealed > 0) || checkpoint_lost {
+    let is_untidy = !databases.is_empty() || (!checkpoints_intact && sealed > 0) || checkpoint_lost;
+    // A segment must not make records durable ahead of their state. The next seal takes them then.
+    if is_untidy && all_synced {
         state.to_seal = Some(Checkpoint { database: last_database, ledger: state.ledger.clone() });
     }
     state.visible_seqs = Arc::new(state.ledger.seqs.clone());

@@ -33,11 +33,10 @@ pub(crate) fn recover(files: &Files, settings: &StoreSettings) -> Result<(State,
 
     let databases = DatabaseId::list(files)?;
     let unsealed: Vec<_> = databases.iter().filter(|id| id.number > sealed).collect();
-    let (mut runs, mut last_runs, mut all_synced) = (Vec::new(), 0, true);
+    let (mut runs, mut last_runs) = (Vec::new(), 0);
     for id in &unsealed {
         // A killed agent may have left a commit that is not durable, and readers are about to see it.
-        let log = id.log(files);
-        all_synced &= files::sync(&log).is_ok() || !log.exists();
+        let _ = files::sync(&id.log(files));
         for commit in Commit::salvage(files, **id)? {
             state.ledger.tip = commit.tip;
             // The last commit is made again: if its sync failed, it can be read and yet not be durable.
@@ -61,9 +60,11 @@ pub(crate) fn recover(files: &Files, settings: &StoreSettings) -> Result<(State,
 
     let last_database = databases.iter().map(|id| id.number).fold(sealed, u64::max);
     let is_untidy = !databases.is_empty() || (!checkpoints_intact && sealed > 0) || checkpoint_lost;
-    // A segment must not make records durable ahead of their state. The next seal takes them then.
-    if is_untidy && all_synced {
-        state.to_seal = Some(Checkpoint { database: last_database, ledger: state.ledger.clone() });
+    // The seal follows that commit: a segment must not make records durable ahead of their state.
+    if is_untidy {
+        state.has_leftovers = true;
+        state.changes += 1;
+        state.commit_within(Duration::ZERO);
     }
     state.visible_seqs = Arc::new(state.ledger.seqs.clone());
     state.losses_due = Some(Instant::now() + FIRST_REPORT_AFTER);

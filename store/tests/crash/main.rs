@@ -31,6 +31,7 @@ const RUNS_IN_A_LIFE: usize = 8;
 const CUTS_IN_A_RUN: usize = 8;
 /// About as many as a run makes.
 const CALLS: u32 = 700;
+const CALLS_OF_RECOVERY: usize = 24;
 const ENOSPC: u8 = 28;
 const EIO: u8 = 5;
 
@@ -91,6 +92,17 @@ fn build_shim() {
     assert!(compiler.status().expect("a C compiler").success());
 }
 
+/// As if the kill had come just after a failed sync of sled's log. The next run can then read a
+/// commit that is not durable, and its own sync of that log succeeds without making it so.
+fn fail_last_sync(calls: &mut Vec<Call>) -> bool {
+    let last = calls.iter().rposition(|call| call.kind == 'S' && call.path.ends_with("db"));
+    last.inspect(|last| {
+        calls[*last].kind = 'F';
+        calls.truncate(last + 1);
+    })
+    .is_some()
+}
+
 impl<'a> Bench<'a> {
     fn new(tally: &'a Mutex<Tally>, unsynced: fn(&Path) -> bool) -> Self {
         Self { scratch: common::scratch(), unsynced, tally }
@@ -111,9 +123,12 @@ impl<'a> Bench<'a> {
         let mut disk = Disk::install(&root, &Image::new());
         let mut witness = Witness::default();
         witness.outage = seed % 3 == 2;
+        let mut sync_failed = false;
         for _ in 0..RUNS_IN_A_LIFE {
-            let (calls, killed) = self.run(&root, &mut random, witness.outage);
-            let cuts = self.choose_cuts(&calls, &mut random);
+            let (mut calls, killed) = self.run(&root, &mut random, witness.outage);
+            let follows_failed_sync = sync_failed;
+            sync_failed = killed && random.u8(..3) == 0 && fail_last_sync(&mut calls);
+            let cuts = self.choose_cuts(&calls, follows_failed_sync, &mut random);
             let mut survivors = Vec::new();
             for (index, call) in calls.iter().enumerate() {
                 if cuts.contains(&index) {
@@ -128,6 +143,9 @@ impl<'a> Bench<'a> {
                     _ => disk.apply(call),
                 }
             }
+            if sync_failed {
+                disk::write_image(&root, &disk.image(None));
+            }
             let left = disk::read_image(&root);
             assert!(left == disk.image(None), "the trace has missed a system call");
             self.check(&left, &witness)?;
@@ -141,7 +159,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Just before a change or a sync, since nothing else makes a difference.
-    fn choose_cuts(&self, calls: &[Call], random: &mut Rng) -> Vec<usize> {
+    fn choose_cuts(&self, calls: &[Call], all_through_recovery: bool, random: &mut Rng) -> Vec<usize> {
         let on_segments = |kind| {
             let in_segments =
                 |call: &&Call| call.path.parent().is_some_and(|it| it.ends_with("segments"));
@@ -151,7 +169,11 @@ impl<'a> Bench<'a> {
         };
         self.tally().segments_sealed += on_segments('R');
         self.tally().segments_removed += on_segments('U');
-        random.choose_multiple((0..calls.len()).filter(|it| calls[*it].kind != 'N'), CUTS_IN_A_RUN)
+        let changes = (0..calls.len()).filter(|it| calls[*it].kind != 'N');
+        match all_through_recovery {
+            true => changes.take(CALLS_OF_RECOVERY).step_by(2).collect(),
+            false => random.choose_multiple(changes, CUTS_IN_A_RUN),
+        }
     }
 
     /// Returns the workload's system calls, and whether it was killed.

@@ -2,6 +2,8 @@
 //! it has been promised and what it has done.
 
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use fastrand::Rng;
 use millrace_model::{Kind, Record};
@@ -36,6 +38,8 @@ pub fn last_entry(store: &Store) -> u64 {
 pub fn run(directory: &Path, seed: u64, outage: bool) {
     let mut random = Rng::with_seed(seed);
     let store = open_with(directory, &limited_to(MAX_SIZE));
+    // What the store does by itself at a start may come before the first entry, or after it.
+    thread::sleep(Duration::from_millis(random.u64(..2) * 30));
     let mut cursor = store.cursor(OUTPUT, Selection::everything());
     let first = last_entry(&store) + 1;
     println!("recovered {}", first - 1);

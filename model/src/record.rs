@@ -47,6 +47,15 @@ impl Record {
         Self::new(schema.clone(), Stamp::default(), vec![Value::Null; schema.fields.len()])
     }
 
+    /// The length of its texts, which is all of its size that the schema does not tell.
+    pub fn text_bytes(&self) -> usize {
+        let lengths = self.values.iter().map(|value| match value {
+            Value::Text(text) | Value::Json(text) => text.len(),
+            _ => 0,
+        });
+        lengths.sum()
+    }
+
     /// What a user means by `name`: one of the values, or else a part of the envelope.
     pub fn get(&self, name: &str) -> Option<Cow<'_, Value>> {
         if let Some(index) = self.schema.index_of(name) {

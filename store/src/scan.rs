@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millrace_model::{Record, Schema, Value};
+use millrace_model::{Record, Schema};
 
 use crate::codec::schemas::Projection;
 use crate::error::Result;
@@ -220,9 +220,5 @@ impl State {
 fn size_as_json(record: &Record) -> usize {
     const ENVELOPE: usize = 120;
     const NAME_AND_NUMBER: usize = 16;
-    let texts = record.values.iter().map(|value| match value {
-        Value::Text(text) | Value::Json(text) => text.len(),
-        _ => 0,
-    });
-    ENVELOPE + NAME_AND_NUMBER * record.values.len() + texts.sum::<usize>()
+    ENVELOPE + NAME_AND_NUMBER * record.values.len() + record.text_bytes()
 }

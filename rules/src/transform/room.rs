@@ -1,6 +1,6 @@
 //! The memory for what the steps make of one batch, which is held until it is stored as a whole.
 
-use millrace_model::{Record, Value};
+use millrace_model::Record;
 
 use super::Failure;
 
@@ -44,10 +44,6 @@ impl Room {
 
 /// Text that records share counts for each, since the store copies it.
 fn size(record: &Record) -> u64 {
-    let texts = record.values.iter().map(|value| match value {
-        Value::Text(text) | Value::Json(text) => text.len(),
-        _ => 0,
-    });
     let own = size_of::<Record>() + size_of_val(&*record.values);
-    own as u64 + texts.sum::<usize>() as u64 * COPIES_IN_A_COMMIT
+    own as u64 + record.text_bytes() as u64 * COPIES_IN_A_COMMIT
 }

@@ -159,7 +159,12 @@ impl<'a> Bench<'a> {
     }
 
     /// Just before a change or a sync, since nothing else makes a difference.
-    fn choose_cuts(&self, calls: &[Call], all_through_recovery: bool, random: &mut Rng) -> Vec<usize> {
+    fn choose_cuts(
+        &self,
+        calls: &[Call],
+        all_through_recovery: bool,
+        random: &mut Rng,
+    ) -> Vec<usize> {
         let on_segments = |kind| {
             let in_segments =
                 |call: &&Call| call.path.parent().is_some_and(|it| it.ends_with("segments"));

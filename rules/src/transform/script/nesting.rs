@@ -3,13 +3,14 @@
 //!
 //! One operation adds at most a level, so it is enough to look at each variable now and then.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use rhai::{Array, Dynamic, FnPtr, Map, Scope};
 
 use super::operators::Outcome;
+use super::watch;
 
 const MOST_LEVELS: usize = 1_000;
 const OPERATIONS_IN_A_ROUND: u64 = 2_048;
@@ -18,8 +19,6 @@ const OPERATIONS_IN_A_ROUND: u64 = 2_048;
 const REST_FOR_AN_ITEM: Duration = Duration::from_nanos(300);
 
 thread_local! {
-    /// Zero is the first, which is all that most runs have.
-    static ROUND: Cell<u64> = const { Cell::new(0) };
     static MEASURED: RefCell<Vec<Measured>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -30,17 +29,13 @@ struct Measured {
 }
 
 pub fn start_run() {
-    ROUND.set(0);
     MEASURED.with_borrow_mut(Vec::clear);
-}
-
-pub fn count(operations: u64) {
-    ROUND.set(operations / OPERATIONS_IN_A_ROUND);
 }
 
 /// For each variable that the script is about to use.
 pub fn check(name: &str, scope: &Scope) -> Outcome<()> {
-    let round = ROUND.get();
+    // Most runs end within the first round.
+    let round = watch::operations() / OPERATIONS_IN_A_ROUND;
     if round == 0 || !MEASURED.with_borrow_mut(|all| is_due(all, name, round)) {
         return Ok(());
     }

@@ -38,6 +38,10 @@ pub fn start_run() {
     nesting::start_run();
 }
 
+pub fn operations() -> u64 {
+    OPERATIONS.get()
+}
+
 /// For each operation. A short script never reads the clock, and a quick one is never weighed.
 pub fn look() -> Option<Dynamic> {
     let operations = OPERATIONS.get() + 1;
@@ -45,7 +49,6 @@ pub fn look() -> Option<Dynamic> {
     if !operations.is_multiple_of(OPERATIONS_BETWEEN_LOOKS) {
         return None;
     }
-    nesting::count(operations);
     let now = Instant::now();
     let mut run = RUN.get().unwrap_or(Run { started: now, weighed: now, first_weight: None });
     let mut overrun = (now - run.started > LONGEST_RUN).then_some(Overrun::Time);

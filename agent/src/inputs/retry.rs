@@ -17,8 +17,9 @@ use crate::rejects::{Handled, Page};
 use crate::runtime::block_on;
 use crate::transforms;
 
-/// A reject that gives more is written at once: a page of such might not fit in memory.
-const MANY_RECORDS: usize = 100;
+/// What a page of rejects gives might not fit in memory, so it is written in pieces. A retry cannot
+/// wait for [`Store::room`], of which there is none while the rejects are full.
+const BYTES_IN_A_PIECE: usize = 1 << 20;
 
 /// Stays open between pages, so that a file is read once and Python is started once.
 pub struct Retrier(mpsc::UnboundedSender<(Page, oneshot::Sender<Result<Vec<Handled>>>)>);
@@ -37,7 +38,7 @@ impl Retrier {
                 Some(input) => input.start_chain(|| false),
                 None => transforms?.start(&Context::plain(&config.zone)),
             };
-            let mut again = Again { chain, input, source: None };
+            let mut again = Again { chain, input, source: None, unwritten: 0 };
             block_on(async {
                 while let Some((page, answer)) = pages.recv().await {
                     let _ = answer.send(retry_all(&store, &mut again, page).await);
@@ -74,6 +75,7 @@ struct Again {
     input: Option<Arc<InputConfig>>,
     /// Opened only for a row that must be read again.
     source: Option<Source>,
+    unwritten: usize,
 }
 
 impl Again {
@@ -108,10 +110,12 @@ impl Again {
                 false => corrected.note(&mut entry, true),
             }
         }
-        let is_large = entry.records.len() > MANY_RECORDS;
+        let size = |record: &Record| size_of_val(&*record.values) + record.text_bytes();
+        self.unwritten += entry.records.iter().map(size).sum::<usize>();
         store.append(entry);
         drop(turn);
-        if is_large {
+        if self.unwritten > BYTES_IN_A_PIECE {
+            self.unwritten = 0;
             store.flush()?;
         }
         Ok(())

@@ -7,8 +7,17 @@ import pytest
 
 from harness import MySQL, PostgreSQL
 from harness.inputs import is_in_store, preview
-from harness.jobs import load, loading
+from harness.jobs import load, loading, start_job
 from harness.outputs import rejects
+
+WAIT_FOR_THE_CHANGE = """
+import pathlib, time
+def transform(rows):
+    pathlib.Path({folder!r}, "first page").touch()
+    while not pathlib.Path({folder!r}, "changed").exists():
+        time.sleep(0.01)
+    return rows
+"""
 
 
 @pytest.fixture(params=["mariadb", "postgres", pytest.param("mysql", marks=pytest.mark.slow)])
@@ -121,6 +130,19 @@ def test_a_full_read_pages_by_its_key_whole_in_partitions_or_of_a_query(agent, d
     assert ids(preview(agent)[0]) == [id for site, id in keys if site == "b"]
     agent.configure(reading(database, key=["site"], page_size=2))
     assert "several rows have the same `site`" in agent.run("preview", "drop", expect=1).stderr
+
+
+def test_a_column_that_is_added_during_a_pass_is_read_from_the_next_page_on(agent, database):
+    create(database, "id INT PRIMARY KEY, note TEXT")
+    insert(database, *((id, "x") for id in range(6)))
+    agent.write("wait.py", WAIT_FOR_THE_CHANGE.format(folder=str(agent.dir)))
+    waiting = [{"python": {"file": "wait.py"}}]
+    job = start_job(agent.configure(reading(database, page_size=2, transforms=waiting)))
+    job.wait_until((agent.dir / "first page").exists, "the first page")
+    database.query("ALTER TABLE orders ADD COLUMN grade INT DEFAULT 7")
+    (agent.dir / "changed").touch()
+    assert job.wait() == 0
+    assert [row.get("grade") for row in agent.records("out/rows.jsonl")] == [None] * 2 + [7] * 4
 
 
 def test_by_time_no_row_is_missed_or_repeated(agent, database):

@@ -117,6 +117,12 @@ def test_a_loop_over_a_large_array_stays_within_the_limit(agent):
     assert preview(agent.configure(reading_files({"script": code}))) == ([{"n": 200_000}], [])
 
 
+def test_a_value_nested_almost_to_the_limit_can_be_printed(agent):
+    agent.write("in/a.csv", "n\n1\n")
+    code = "let a = []; for i in 0..990 { a = [take(a)] } #{n: a.to_string().len()}"
+    assert preview(agent.configure(reading_files({"script": code}))) == ([{"n": 2 * 991}], [])
+
+
 def test_a_closure_that_holds_itself_is_freed_after_each_row(agent):
     agent.write("in/a.csv", "n\n" + "1\n" * 300)
     ring = LONG + " let m = #{text: s}; m.get = || m.text; record"

@@ -1,17 +1,22 @@
 //! Events have one shape, whoever makes them, so that they fit one index or table.
 
+use std::sync::{Arc, LazyLock};
+
 use crate::{Field, FieldType, Kind, Record, Schema, Stamp, Value};
 
 /// The source of records about the gateway itself. No device or input may take this id.
 pub const AGENT_SOURCE: &str = "millrace";
 
 impl Field {
-    pub fn of_events() -> [Self; 3] {
-        [
-            Self::new("event", FieldType::Text),
-            Self::new("message", FieldType::Text),
-            Self::new("count", FieldType::Int),
-        ]
+    pub fn of_events() -> Arc<[Self]> {
+        static FIELDS: LazyLock<Arc<[Field]>> = LazyLock::new(|| {
+            Arc::new([
+                Field::new("event", FieldType::Text),
+                Field::new("message", FieldType::Text),
+                Field::new("count", FieldType::Int),
+            ])
+        });
+        FIELDS.clone()
     }
 }
 

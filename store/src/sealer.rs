@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::error::Result;
-use crate::hot::{DatabaseId, return_free_memory};
+use crate::hot::DatabaseId;
 use crate::lane::Lane;
 use crate::ledger::Checkpoint;
 use crate::run::Run;
@@ -12,10 +12,8 @@ use crate::state::Phase;
 use crate::{files, retention, segment};
 
 const HOUSEKEEPING_EVERY: Duration = Duration::from_secs(2);
-const TRIM_EVERY: Duration = Duration::from_secs(60);
 
 pub(crate) fn run(shared: &Shared) {
-    let mut trimmed = Instant::now();
     loop {
         let mut state = shared.lock();
         state.sealer_wanted = false;
@@ -32,10 +30,6 @@ pub(crate) fn run(shared: &Shared) {
         retention::enforce(shared);
         shared.change(|state| state.report_losses((shared.now)()));
         shared.wake_callers();
-        if trimmed.elapsed() > TRIM_EVERY {
-            return_free_memory();
-            trimmed = Instant::now();
-        }
 
         let mut state = shared.lock();
         if !state.sealer_wanted && state.phase < Phase::LastSeal {

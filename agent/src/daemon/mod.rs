@@ -18,9 +18,10 @@ use self::timekeeper::Timekeeper;
 use self::watchdog::Watchdog;
 use crate::agent::Agent;
 use crate::control::{self, Reached, socket};
-use crate::{alarms, jobs, logging, web};
+use crate::{alarms, jobs, logging, memory, web};
 
 const TICK: Duration = Duration::from_millis(500);
+const TICKS_BETWEEN_TRIMS: u64 = 20;
 
 pub struct Daemon {
     pub agent: Arc<Agent>,
@@ -64,6 +65,7 @@ impl Daemon {
         let (mut timekeeper, mut watchdog) = (Timekeeper::default(), Watchdog::default());
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut ticked: u64 = 0;
         systemd::ready();
         loop {
             web.apply(&agent.config().web).await;
@@ -79,6 +81,10 @@ impl Daemon {
                     watchdog.tick(&agent);
                     reloader.tick(&agent);
                     logging::report_repeats();
+                    ticked += 1;
+                    if ticked.is_multiple_of(TICKS_BETWEEN_TRIMS) {
+                        memory::return_free_memory();
+                    }
                 }
             }
         }

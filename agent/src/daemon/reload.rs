@@ -1,14 +1,18 @@
 //! Applies a changed config, or keeps the running one if the change is bad.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use millrace_model::settings::{FilesRead, Origin, Problem};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 
 use super::systemd;
 use crate::agent::Agent;
 use crate::config::Config;
+
+type Loader = mpsc::Sender<oneshot::Sender<FilesRead>>;
 
 pub struct Reloader {
     path: PathBuf,
@@ -16,7 +20,8 @@ pub struct Reloader {
     loaded: FilesRead,
     /// The same files one tick ago.
     seen: FilesRead,
-    loading: Option<JoinHandle<FilesRead>>,
+    loader: Option<Loader>,
+    loading: Option<oneshot::Receiver<FilesRead>>,
     /// Whether a load was asked for while another was under way.
     again: bool,
 }
@@ -25,7 +30,10 @@ impl Reloader {
     pub fn load(path: &Path) -> Result<(Self, Arc<Config>), Problem> {
         let (config, loaded) = FilesRead::during(|| Config::load(path));
         let (path, seen) = (path.to_owned(), loaded.clone());
-        Ok((Self { path, loaded, seen, loading: None, again: false }, Arc::new(config?)))
+        Ok((
+            Self { path, loaded, seen, loader: None, loading: None, again: false },
+            Arc::new(config?),
+        ))
     }
 
     /// Looking at the files works however they are saved, which watching for events does not.
@@ -38,12 +46,13 @@ impl Reloader {
         }
     }
 
-    /// Compiling takes a thread of its own, so that deliveries go on.
     pub fn request(&mut self, agent: &Arc<Agent>) {
         self.again = self.loading.is_some();
         if !self.again {
-            let (path, agent) = (self.path.clone(), agent.clone());
-            self.loading = Some(spawn_blocking(move || reload(&path, &agent)));
+            let start = || start_loader(self.path.clone(), agent.clone());
+            let (answer, loading) = oneshot::channel();
+            let _ = self.loader.get_or_insert_with(start).send(answer);
+            self.loading = Some(loading);
         }
     }
 
@@ -62,6 +71,18 @@ impl Reloader {
             let _ = loading.await;
         }
     }
+}
+
+/// Compiling takes a thread of its own, so that deliveries go on. It is always the same one: glibc
+/// gives each thread its own heap, and every heap that has once held a config stays that large.
+fn start_loader(path: PathBuf, agent: Arc<Agent>) -> Loader {
+    let (loader, requests): (Loader, _) = mpsc::channel();
+    spawn_blocking(move || {
+        for answer in requests {
+            let _ = catch_unwind(AssertUnwindSafe(|| answer.send(reload(&path, &agent))));
+        }
+    });
+    loader
 }
 
 fn reload(path: &Path, agent: &Agent) -> FilesRead {

@@ -110,8 +110,10 @@ pub struct Transition {
 impl Transition {
     /// The shape of every alarm record of one source.
     pub fn schema(gateway: &str, source: &str) -> Arc<Schema> {
-        let fields = ["alarm", "state", "level", "message"];
-        Schema::new(gateway, source, Kind::Alarm, fields.map(|it| Field::new(it, FieldType::Text)))
+        static FIELDS: LazyLock<Arc<[Field]>> = LazyLock::new(|| {
+            ["alarm", "state", "level", "message"].map(|it| Field::new(it, FieldType::Text)).into()
+        });
+        Schema::new(gateway, source, Kind::Alarm, FIELDS.clone())
     }
 
     /// `schema` comes from [`Self::schema`].

@@ -8,7 +8,6 @@ mod thrift;
 use std::path::PathBuf;
 
 pub use database::Database;
-pub use thrift::return_free_memory;
 
 use crate::error::Result;
 use crate::files::{self, Files};

@@ -31,13 +31,3 @@ pub fn keep_large_blocks_mapped() {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
     }
 }
-
-/// glibc otherwise keeps for good the most that any drain, reload or query has needed.
-pub fn return_free_memory() {
-    #[cfg(target_env = "gnu")]
-    #[allow(unsafe_code)]
-    // SAFETY: it takes no pointers, and glibc holds each heap's lock while it trims that heap.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}

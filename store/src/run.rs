@@ -60,12 +60,12 @@ impl Run {
 impl Row<'_> {
     pub fn envelope(&self) -> Option<Envelope> {
         let mut rest = self.cells;
-        Envelope::read(|| cell::take(&mut rest))
+        Envelope::take(&mut rest)
     }
 
     pub fn record(&self, projection: &Projection) -> Option<Record> {
         let mut rest = self.cells;
-        let Envelope { id, seq, stamp } = Envelope::read(|| cell::take(&mut rest))?;
+        let Envelope { id, seq, stamp } = Envelope::take(&mut rest)?;
         let (mut values, mut passed) = (Vec::with_capacity(projection.fields.len()), 0);
         for &field in &projection.fields {
             for _ in passed..field {

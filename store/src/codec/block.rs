@@ -70,18 +70,16 @@ impl BlockReader {
 
     /// Call once before each [`Self::record`].
     pub fn position(&mut self) -> Option<u64> {
-        match self.columns[0].next(&self.bytes, self.row)? {
-            Value::UInt(position) => Some(position),
-            _ => None,
-        }
+        self.columns[0].next_unsigned(&self.bytes, self.row)
     }
 
     pub fn record(&mut self) -> Option<Record> {
-        let mut cells = self.columns[1..].iter_mut().map(|cells| cells.next(&self.bytes, self.row));
-        let Envelope { id, seq, stamp } = Envelope::read(|| cells.next()?)?;
-        let mut values = Vec::with_capacity(cells.len());
-        for value in cells {
-            values.push(value?);
+        let (mut columns, bytes, row) = (self.columns[1..].iter_mut(), &self.bytes, self.row);
+        let Envelope { id, seq, stamp } =
+            Envelope::read(|| columns.next()?.next_unsigned(bytes, row))?;
+        let mut values = Vec::with_capacity(columns.len());
+        for column in columns {
+            values.push(column.next(bytes, row)?);
         }
         self.row += 1;
         Some(Record { id, seq, stamp, schema: self.projection.schema.clone(), values })

@@ -11,7 +11,7 @@ const JSON: u8 = 3;
 const WIDE_DECIMAL: u8 = 4;
 const BOOL: u8 = 8;
 const INT: u8 = 9;
-const UINT: u8 = 10;
+pub const UINT: u8 = 10;
 const F32: u8 = 11;
 const F64: u8 = 12;
 const TIME: u8 = 13;
@@ -88,6 +88,14 @@ fn put_signed(out: &mut Vec<u8>, tag: u8, number: i64) {
 fn put_fixed(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
     out.push(tag);
     out.extend_from_slice(bytes);
+}
+
+#[inline]
+pub fn unsigned(value: &Value) -> Option<u64> {
+    match value {
+        Value::UInt(number) => Some(*number),
+        _ => None,
+    }
 }
 
 /// A cell that has been read without allocating.

@@ -180,11 +180,27 @@ impl ColumnReader {
             Self::Packed(packed) => packed.next(block, row),
         }
     }
+
+    /// For positions and envelopes, which are most of what a query of a few tags reads.
+    #[inline]
+    pub fn next_unsigned(&mut self, block: &[u8], row: usize) -> Option<u64> {
+        match self {
+            Self::Constant(value) => cell::unsigned(value),
+            Self::Packed(packed) if packed.tag == cell::UINT && !packed.has_exceptions() => {
+                Some(packed.next_bits(block, row)? as u64)
+            }
+            _ => cell::unsigned(&self.next(block, row)?),
+        }
+    }
 }
 
 impl Packed {
+    fn has_exceptions(&self) -> bool {
+        self.exceptions < self.bits
+    }
+
     #[inline]
-    fn next(&mut self, block: &[u8], row: usize) -> Option<Value> {
+    fn next_bits(&mut self, block: &[u8], row: usize) -> Option<i64> {
         let bit = row * usize::from(self.width);
         let word = u128::from_le_bytes(*block.get(self.bits as usize + bit / 8..)?.first_chunk()?);
         let distance = (word >> (bit % 8)) & ((1 << self.width) - 1);
@@ -192,7 +208,13 @@ impl Packed {
         if self.stepped {
             self.previous = bits;
         }
-        if self.exceptions < self.bits {
+        Some(bits)
+    }
+
+    #[inline]
+    fn next(&mut self, block: &[u8], row: usize) -> Option<Value> {
+        let bits = self.next_bits(block, row)?;
+        if self.has_exceptions() {
             let mut rest = &block[self.exceptions as usize..self.bits as usize];
             if take_length(&mut rest)? == row {
                 let value = cell::take(&mut rest);

@@ -15,11 +15,12 @@ pub struct Envelope {
 
 impl Envelope {
     #[inline]
-    pub fn read(mut next: impl FnMut() -> Option<Value>) -> Option<Self> {
-        let mut number = || match next()? {
-            Value::UInt(number) => Some(number),
-            _ => None,
-        };
+    pub fn take(cells: &mut &[u8]) -> Option<Self> {
+        Self::read(|| cell::unsigned(&cell::take(cells)?))
+    }
+
+    #[inline]
+    pub fn read(mut number: impl FnMut() -> Option<u64>) -> Option<Self> {
         let seq = number()?;
         let id = RecordId { run: number()?, number: number()? };
         let stamp = Stamp {

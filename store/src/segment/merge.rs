@@ -33,10 +33,10 @@ impl Merge {
     pub fn next_before(&mut self, end: u64) -> Result<Option<(u64, Record)>> {
         loop {
             let next = self.order.peek().map_or(end, |Reverse((position, _))| end.min(*position));
-            if let Some((block, projection)) = self.waiting.front().cloned()
+            if let Some(&(block, ref projection)) = self.waiting.front()
                 && self.file.blocks[block].positions.start < next
             {
-                match self.file.read(&self.file.blocks[block], projection) {
+                match self.file.read(&self.file.blocks[block], projection.clone()) {
                     Ok(reader) => self.advance(block, Box::new(reader)),
                     Err(StoreError::Damaged(_)) => self.damaged.push(block),
                     Err(other) => return Err(other),

@@ -3,7 +3,6 @@ use std::ops::Range;
 use super::{Block, Index, Segment};
 use crate::codec::block::{self, BLOCK_ROWS};
 use crate::codec::bytes::wrap;
-use crate::codec::cell;
 use crate::codec::row::Envelope;
 use crate::codec::schemas::{Definitions, SchemaTable};
 use crate::error::{Result, StoreError};
@@ -45,7 +44,7 @@ fn encode(runs: &[Run]) -> Option<(Index, Vec<u8>)> {
             block::write(&mut bytes, rows, table.schemas[schema].fields.len())?;
             let (mut span, mut last_seq) = (Span::EMPTY, 0);
             for &(_, mut cells) in rows {
-                let envelope = Envelope::read(|| cell::take(&mut cells))?;
+                let envelope = Envelope::take(&mut cells)?;
                 (span, last_seq) = (span.join(Span::of(envelope.stamp)), envelope.seq);
             }
             blocks.push(Block {

@@ -47,38 +47,32 @@ pub fn size(cell: ValueRef) -> usize {
 #[derive(Default)]
 pub struct TimeWriter {
     minute: Option<i64>,
-    text: String,
+    text: Vec<u8>,
 }
 
 impl TimeWriter {
-    pub fn write(&mut self, time: Timestamp) -> &str {
+    pub fn write(&mut self, time: Timestamp) -> ValueRef<'_> {
         let (minute, millis) = (time.0.div_euclid(60_000), time.0.rem_euclid(60_000));
         if self.minute.replace(minute) == Some(minute) {
-            let digit = |place: i64| char::from(b'0' + (millis / place % 10) as u8);
-            self.text.truncate(self.text.len() - "00.000Z".len());
-            self.text.extend([
-                digit(10_000),
-                digit(1_000),
-                '.',
-                digit(100),
-                digit(10),
-                digit(1),
-                'Z',
-            ]);
+            let digit = |place: i64| b'0' + (millis / place % 10) as u8;
+            let seconds =
+                [digit(10_000), digit(1_000), b'.', digit(100), digit(10), digit(1), b'Z'];
+            let start = self.text.len() - seconds.len();
+            self.text[start..].copy_from_slice(&seconds);
         } else {
-            self.text = time.to_string();
+            self.text = time.to_string().into();
         }
-        &self.text
+        ValueRef::Text(&self.text)
     }
 }
 
 /// Whether it looks like a time as Millrace writes them. Those sort as text.
-pub fn is_own_time(text: &str) -> bool {
-    matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, _, _, _, b'T', rest @ .., b'Z'] if rest.len() == 12)
+pub fn is_own_time(text: &[u8]) -> bool {
+    matches!(text, [_, _, _, _, b'-', _, _, _, _, _, b'T', rest @ .., b'Z'] if rest.len() == 12)
 }
 
 fn own_time(text: &str) -> Option<Timestamp> {
-    is_own_time(text).then(|| text.parse::<jiff::Timestamp>().ok())?.map(Into::into)
+    is_own_time(text.as_bytes()).then(|| text.parse::<jiff::Timestamp>().ok())?.map(Into::into)
 }
 
 /// A time in any spelling. One without an offset is in `zone`.
@@ -105,7 +99,7 @@ mod tests {
         for start in [-100_000, 1_798_869_600_250] {
             for _ in 0..1_000 {
                 let time = Timestamp(start + chance.i64(0..200_000));
-                assert_eq!(writer.write(time), time.to_string());
+                assert_eq!(writer.write(time), ValueRef::from(&*time.to_string()));
             }
         }
     }

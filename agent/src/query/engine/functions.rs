@@ -44,8 +44,10 @@ struct Bucket {
 }
 
 fn time_bucket(call: &Context, zone: &TimeZone, last: &mut Bucket) -> Result<Option<Arc<str>>> {
-    let [size, time] = [0, 1].map(|index| call.get_raw(index).as_str().unwrap_or_default());
-    if !(size == last.size && is_own_time(time) && (&*last.start..&*last.end).contains(&time)) {
+    let [size, time] = [0, 1].map(|index| call.get_raw(index).as_bytes().unwrap_or_default());
+    let held = last.start.as_bytes()..last.end.as_bytes();
+    if !(size == last.size.as_bytes() && is_own_time(time) && held.contains(&time)) {
+        let size = call.get_raw(0).as_str().unwrap_or_default();
         let grid = match size.parse::<Period>().map_err(failure)? {
             size if size >= Period::millis(1) => Grid::new(size.0, zone),
             _ => {
@@ -72,7 +74,7 @@ fn time_argument(call: &Context, index: usize, zone: &TimeZone) -> Result<Option
 }
 
 fn compare_times(left: &str, right: &str) -> Ordering {
-    if is_own_time(left) && is_own_time(right) {
+    if is_own_time(left.as_bytes()) && is_own_time(right.as_bytes()) {
         return left.cmp(right);
     }
     let key = |text| read_time(text, &TimeZone::UTC).map_err(|_| text);

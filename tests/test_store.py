@@ -7,6 +7,7 @@ import pytest
 from harness import Plc, Proxy, wait_until
 from harness.archive import ARCHIVE, archived, polls_pass
 from harness.faulty_disk import FaultyDisk, store_size
+from harness.inputs import input_status, reading_files
 from harness.web import fetch
 
 READINGS = "millrace/test/INJ-001/reading"
@@ -192,6 +193,23 @@ def test_when_another_program_fills_the_disk_the_reserve_keeps_records(
     uplink.restore()
     wait_until_all_are_accounted_for(subscriber, beyond=queued)
     assert not set(range(1, queued - 50)) - set(seqs(subscriber))
+
+
+@pytest.mark.parametrize("free_kib", [280, 560])
+def test_what_a_kill_leaves_is_sealed_on_a_nearly_full_disk(agent, config, free_kib):
+    disk = FaultyDisk(agent)
+    disk.set(f"size {8 << 20}")  # too small for a reserve
+    agent.write("in/a.csv", "n,text\n" + "".join(f"{n},{'x' * 200}\n" for n in range(3_000)))
+    agent.start({**config, "inputs": reading_files()["inputs"]})
+    wait_until(lambda: input_status(agent)["written"] == 3_000)
+    queue(agent, backlog(agent) + 10)
+    agent.kill()
+    left = list((agent.store_dir / "hot").iterdir())
+    assert left and not (agent.store_dir / "reserve").exists()
+    disk.set(f"size {disk.used + (free_kib << 10)}")
+    agent.start()
+    wait_until(lambda: not any(database.exists() for database in left))
+    agent.stop()
 
 
 @pytest.mark.parametrize("limit", ["max_size", "disk"])

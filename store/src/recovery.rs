@@ -33,15 +33,17 @@ pub(crate) fn recover(files: &Files, settings: &StoreSettings) -> Result<(State,
 
     let databases = DatabaseId::list(files)?;
     let unsealed: Vec<_> = databases.iter().filter(|id| id.number > sealed).collect();
-    let (mut runs, mut last_runs) = (Vec::new(), 0);
+    let (mut runs, mut last_runs, mut all_durable) = (Vec::new(), 0, true);
     for id in &unsealed {
-        // A killed agent may have left a commit that is not durable, and readers are about to see it.
-        let _ = files::sync(&id.log(files));
-        for commit in Commit::salvage(files, **id)? {
+        let (commits, are_durable) = Commit::salvage(files, **id)?;
+        all_durable &= are_durable;
+        for commit in commits {
             state.ledger.tip = commit.tip;
-            // The last commit is made again: if its sync failed, it can be read and yet not be durable.
-            state.changed = commit.changes.iter().map(Change::part).collect();
-            last_runs = commit.runs.len();
+            // A last commit that is not known to be durable is made again.
+            if !all_durable {
+                state.changed = commit.changes.iter().map(Change::part).collect();
+                last_runs = commit.runs.len();
+            }
             commit.changes.into_iter().for_each(|change| state.ledger.apply(change));
             runs.extend(commit.runs);
         }
@@ -60,11 +62,9 @@ pub(crate) fn recover(files: &Files, settings: &StoreSettings) -> Result<(State,
 
     let last_database = databases.iter().map(|id| id.number).fold(sealed, u64::max);
     let is_untidy = !databases.is_empty() || (!checkpoints_intact && sealed > 0) || checkpoint_lost;
-    // The seal follows that commit: a segment must not make records durable ahead of their state.
-    if is_untidy {
-        state.has_leftovers = true;
-        state.changes += 1;
-        state.commit_within(Duration::ZERO);
+    // A segment must not make records durable ahead of their state. The next seal takes them then.
+    if is_untidy && all_durable {
+        state.to_seal = Some(Checkpoint { database: last_database, ledger: state.ledger.clone() });
     }
     state.visible_seqs = Arc::new(state.ledger.seqs.clone());
     state.losses_due = Some(Instant::now() + FIRST_REPORT_AFTER);

@@ -94,6 +94,11 @@ impl State {
         self.seal_size() * 3
     }
 
+    /// What a new database may take before it needs it. On a short disk the sealer needs it more.
+    pub fn room_to_claim(&self) -> u64 {
+        if self.space.free > self.working_room() { self.seal_size() } else { 0 }
+    }
+
     fn reserve_size(&self) -> u64 {
         RESERVE.min(self.max_size() / 16)
     }

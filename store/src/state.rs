@@ -56,8 +56,6 @@ pub(crate) struct State {
     pub alarm_deadline: Option<Instant>,
     pub write_error: Option<String>,
 
-    /// From a failed write or an earlier run. The next commit is followed by a seal, which clears them.
-    pub has_leftovers: bool,
     /// What the sealer is to make true.
     pub to_seal: Option<Checkpoint>,
     pub seal_error: Option<String>,

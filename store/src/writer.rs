@@ -26,6 +26,8 @@ pub(crate) struct Writer<'a> {
     last_number: u64,
     /// When the oldest commit was made that the sealer has not been told of.
     unsealed_since: Option<Instant>,
+    /// A database was given up, and its space should come back soon.
+    abandoned: bool,
     retry_at: Option<Instant>,
 }
 
@@ -42,7 +44,7 @@ struct Cut {
 impl<'a> Writer<'a> {
     pub fn new(shared: &'a Shared, last_number: u64) -> Self {
         let (database, unsealed_since, retry_at) = (None, None, None);
-        Self { shared, database, last_number, unsealed_since, retry_at }
+        Self { shared, database, last_number, unsealed_since, abandoned: false, retry_at }
     }
 
     pub fn run(mut self) {
@@ -120,7 +122,7 @@ impl<'a> Writer<'a> {
         let bytes = bytes + runs.iter().map(|(_, run)| run.size()).sum::<u64>();
         let is_last = commits >= MOST_COMMITS
             || bytes >= state.seal_size()
-            || state.has_leftovers
+            || self.abandoned
             || state.phase > Phase::Open
             || self.too_old_at(state).is_some_and(|time| time <= Instant::now());
         let (parts, ledger) = (std::mem::take(&mut state.changed), &state.ledger);
@@ -154,14 +156,14 @@ impl<'a> Writer<'a> {
         if commits == 0 {
             files::remove(&directory);
         } else {
-            self.shared.lock().has_leftovers = true;
+            self.abandoned = true;
         }
     }
 
     fn create(&mut self) -> Result<Database> {
         self.last_number += 1;
         let (id, files) = (DatabaseId::new(self.last_number), &self.shared.files);
-        let room = self.shared.lock().seal_size();
+        let room = self.shared.lock().room_to_claim();
         Database::create(files, id, room).inspect_err(|_| files::remove(&id.directory(files)))
     }
 
@@ -185,9 +187,8 @@ impl<'a> Writer<'a> {
             self.unsealed_since.get_or_insert_with(Instant::now);
             return;
         };
-        (self.database, self.unsealed_since) = (None, None);
+        (self.database, self.unsealed_since, self.abandoned) = (None, None, false);
         self.shared.change(|state| {
-            state.has_leftovers = false;
             state.to_seal = Some(Checkpoint { database: self.last_number, ledger });
             state.sealer_wanted = true;
         });

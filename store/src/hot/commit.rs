@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use millrace_model::Schema;
@@ -58,12 +59,22 @@ impl Commit {
         }
     }
 
-    /// Every commit that is intact in a database, in order. Writes nothing.
-    pub fn salvage(files: &Files, database: DatabaseId) -> Result<Vec<Self>> {
-        let log = files::read(&database.log(files))?;
-        let mut known = HashMap::new();
-        let payloads = frame::salvage(database.salt, &log);
-        Ok(payloads.filter_map(|payload| Self::decode(&payload, &mut known)).collect())
+    /// Every commit that is intact in a database, in order, and whether all are known to be durable.
+    pub fn salvage(files: &Files, database: DatabaseId) -> Result<(Vec<Self>, bool)> {
+        let path = database.log(files);
+        let log = files::read(&path)?;
+        let (mut commits, mut known, mut last) = (Vec::new(), HashMap::new(), None);
+        for (payload, place) in frame::salvage(database.salt, &log) {
+            commits.extend(Self::decode(&payload, &mut known));
+            last = Some(place);
+        }
+        // The last one's sync may have failed, after which another sync alone would skip its pages.
+        let write_again = |place: Range<usize>| {
+            let file = files::open_private(&path)?;
+            file.write_all_at(&log[place.clone()], place.start as u64)?;
+            file.sync_data()
+        };
+        Ok((commits, last.map_or(Ok(()), write_again).is_ok()))
     }
 
     fn decode(payload: &[u8], known: &mut HashMap<usize, Arc<Schema>>) -> Option<Self> {

@@ -42,7 +42,7 @@ struct Trees {
 }
 
 impl Database {
-    /// `room` is what it may come to hold.
+    /// `room` is how much of the disk it may take at once.
     pub fn create(files: &Files, id: DatabaseId, room: u64) -> Result<Self> {
         let (directory, path) = (id.directory(files), id.log(files));
         files::create_private(&directory)?;

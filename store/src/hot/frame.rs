@@ -4,6 +4,7 @@
 //! refuses, and it erases everything after the first damaged byte.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use crate::codec::bytes::take_array;
 
@@ -31,18 +32,22 @@ pub fn split(salt: u32, commit: u32, payload: &[u8]) -> impl Iterator<Item = Vec
     })
 }
 
-/// The payload of each commit of which `log` holds every part, in order.
-pub fn salvage(salt: u32, mut log: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-    let mut commits = BTreeMap::<u32, (u32, BTreeMap<u32, &[u8]>)>::new();
-    while let Some(start) = log.windows(MAGIC.len()).position(|bytes| bytes == MAGIC) {
-        log = &log[start + MAGIC.len()..];
-        if let Some(([commit, part, parts], bytes)) = parse(salt, log) {
-            commits.entry(commit).or_insert((parts, BTreeMap::new())).1.insert(part, bytes);
-            log = &log[HEADER - MAGIC.len() + bytes.len()..];
+/// The payload of each commit of which `log` holds every part, in order, and where its frames lie.
+pub fn salvage(salt: u32, log: &[u8]) -> impl Iterator<Item = (Vec<u8>, Range<usize>)> {
+    let (mut commits, mut at) = (BTreeMap::new(), 0);
+    while let Some(skipped) = log[at..].windows(MAGIC.len()).position(|bytes| bytes == MAGIC) {
+        let start = at + skipped;
+        at = start + MAGIC.len();
+        if let Some(([commit, part, parts], bytes)) = parse(salt, &log[at..]) {
+            at = start + HEADER + bytes.len();
+            let (_, found, place) =
+                commits.entry(commit).or_insert((parts, BTreeMap::new(), start..at));
+            found.insert(part, bytes);
+            place.end = at;
         }
     }
-    let whole = commits.into_values().filter(|(parts, found)| found.len() == *parts as usize);
-    whole.map(|(_, found)| found.into_values().collect::<Vec<_>>().concat())
+    let whole = commits.into_values().filter(|(parts, found, _)| found.len() == *parts as usize);
+    whole.map(|(_, found, place)| (Vec::from_iter(found.into_values()).concat(), place))
 }
 
 fn parse(salt: u32, frame: &[u8]) -> Option<([u32; 3], &[u8])> {

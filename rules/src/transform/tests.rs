@@ -163,6 +163,8 @@ fn helpers_for_text_patterns_time_and_json() {
         (r#"mask("1234", 3, 4)"#, r#""****""#),
         (r#""5.2元/斤".regex_captures(`([\d.]+)元/(.)`)"#, r#"["5.2元/斤","5.2","斤"]"#),
         (r#""a1b22".regex_replace(`(\d+)`, "<$1>")"#, r#""a<1>b<22>""#),
+        (r#""AB-12".regex_replace(`(\w+)-(\d+)`, "$1_$2x")"#, r#""AB_12x""#),
+        (r#""7".regex_replace(`(?<n>\d)`, "${1}0 $n $$1 $")"#, r#""70 7 $1 $""#),
         (r#"["a1".regex_match(`^\d`), "a1".regex_find(`\d`)]"#, r#"[false,"1"]"#),
         (r#""a, b".regex_split(`,\s*`)"#, r#"["a","b"]"#),
         (r#"parse_time("2027-01-02 08:00") + 60"#, r#""2027-01-02T00:01:00.000Z""#),
@@ -186,6 +188,14 @@ fn a_mistake_in_a_script_is_found_at_load() {
     ] {
         let problem = script(code).err().unwrap().to_string();
         assert!(problem.contains(expected), "{problem}");
+    }
+}
+
+#[test]
+fn a_replacement_cannot_name_a_group_that_is_not_there() {
+    for new in ["$2", "$10", "$USD", "${n}"] {
+        let result = run_script(&format!(r#"#{{a: regex_replace("7", "(7)", "{new}")}}"#), "{}");
+        assert!(result.contains("a group that the pattern lacks"), "{new}: {result}");
     }
 }
 

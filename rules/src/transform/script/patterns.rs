@@ -46,7 +46,38 @@ pub fn register(engine: &mut Engine) {
     });
 }
 
+/// Puts each group of a replacement in braces. Otherwise `$1_` would be the group named `1_`, and a
+/// group that does not exist would give empty text.
+fn with_braces(regex: &Regex, mut new: &str) -> Outcome<String> {
+    let mut out = String::new();
+    while let Some((before, rest)) = new.split_once('$') {
+        let is_number = rest.starts_with(|it: char| it.is_ascii_digit());
+        let is_of_name = |it: char| {
+            it.is_ascii_digit() || (!is_number && (it.is_ascii_alphabetic() || it == '_'))
+        };
+        let braced = rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+        let bare = || rest.split_at(rest.find(|it| !is_of_name(it)).unwrap_or(rest.len()));
+        let (group, after) = braced.unwrap_or_else(bare);
+        out.push_str(before);
+        if braced.is_none() && group.is_empty() {
+            out.push_str("$$");
+            new = rest.strip_prefix('$').unwrap_or(rest);
+        } else if group.parse().is_ok_and(|number: usize| number < regex.captures_len())
+            || regex.capture_names().any(|name| name == Some(group))
+        {
+            out.extend(["${", group, "}"]);
+            new = after;
+        } else {
+            return Err(
+                "a replacement names a group that the pattern lacks; write $$ for a $".into()
+            );
+        }
+    }
+    Ok(out + new)
+}
+
 fn replace(regex: &Regex, text: &str, new: &str) -> Outcome<String> {
+    let new = &with_braces(regex, new)?;
     let (mut out, mut copied, references) = (String::new(), 0, new.matches('$').count());
     for groups in in_time(regex.captures_iter(text)) {
         let groups = groups?;

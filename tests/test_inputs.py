@@ -59,6 +59,7 @@ def test_a_reject_from_a_file_holds_no_value_and_a_retry_reads_it_again(agent):
     listed = rejects(agent)
     assert [reject["origin"].rsplit("/", 1)[1] for reject in listed] == ["a.csv:3", "a.csv:4"]
     assert listed[0]["reason"] == "step 1 (cast): `id` is not a number"
+    assert [it["record"] for it in listed] == [{"_origin": it["origin"]} for it in listed]
     for secret in ["TWO-X", "1380000000"]:
         assert secret not in json.dumps(listed) + agent.log and not is_in_store(agent, secret)
 

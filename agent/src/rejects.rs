@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use crate::agent::Agent;
 use crate::control::Replies;
-use crate::inputs::Retrier;
+use crate::inputs::{PLACE, Retrier};
 
 /// Few, since the output's own records wait meanwhile.
 const PAGE: usize = 50;
@@ -92,7 +92,13 @@ impl Choice {
 impl Listed {
     fn new(id: RejectId, reject: Reject) -> serde_json::Result<Self> {
         let seq = was_stored(&reject).then_some(reject.record.seq);
-        let Reject { by, reason, origin, record } = reject;
+        let Reject { by, reason, origin, mut record } = reject;
+        // A place holds checksums of raw lines, from which a masked value could be worked out.
+        if let (Some(_), Some(origin), [place]) =
+            (record.schema.index_of(PLACE), &origin, &mut record.values[..])
+        {
+            *place = origin.as_str().into();
+        }
         Ok(Self {
             number: id.0,
             by,

@@ -39,3 +39,4 @@ pub use self::run::Run;
 use self::service::Activity;
 pub use self::service::{InputStatus, Inputs, State};
 pub use self::setup::{Mode, Partition, Setup};
+pub use self::source::PLACE;

@@ -9,7 +9,7 @@ use millrace_store::{Entry, Reject};
 use super::{Batch, Checkpoint, Input, InputConfig};
 
 /// The one field of a reject that can be read again.
-pub(super) const PLACE: &str = "_origin";
+pub const PLACE: &str = "_origin";
 /// The one field of a reject that never was a row.
 pub(super) const TEXT: &str = "_text";
 

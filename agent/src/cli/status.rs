@@ -53,7 +53,10 @@ fn print(status: &Status, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn store(store: &StoreStatus) -> String {
-    let mut line = format!("Store: {} of {}", ByteSize(store.size), ByteSize(store.capacity));
+    let mut line = match store.capacity {
+        0 => format!("Store: {}, on a disk with no room for a backlog", ByteSize(store.size)),
+        capacity => format!("Store: {} of {}", ByteSize(store.size), ByteSize(capacity)),
+    };
     let notes = [
         store.time_left.map(|left| format!("the buffer lasts {} at this rate", Period(left))),
         (store.rejects > 0).then(|| format!("{} rejects", store.rejects)),

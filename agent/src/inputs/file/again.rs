@@ -110,7 +110,8 @@ impl Open {
         ensure!(
             (is_only_row || place.near.iter().any(is_in_place))
                 && self.rows.copy_row(place.line, batch),
-            "{} has changed, and line {} is no longer that row",
+            "{} has changed, and line {} is no longer that row; if the row has arrived \
+             since, drop this reject",
             place.path.display(),
             place.line
         );

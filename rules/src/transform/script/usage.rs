@@ -98,7 +98,9 @@ pub fn check_calls(ast: &AST, engine: &Engine) -> Result<(), (Problem, Position)
         if let Some((name, at)) = call(path.last())
             && !known.iter().any(|known| known == name)
         {
-            let words = known.iter().map(String::as_str).filter(|it| !it.contains('$'));
+            // Only the closures that rhai compiles may call `curry`.
+            let is_offered = |name: &&str| !name.contains('$') && *name != "curry";
+            let words = known.iter().map(String::as_str).filter(is_offered);
             let words: BTreeSet<_> =
                 words.filter(|it| it.starts_with(char::is_lowercase)).collect();
             outcome = Err((Problem::unknown("function", name, words), at));

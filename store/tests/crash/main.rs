@@ -192,6 +192,8 @@ impl<'a> Bench<'a> {
         // Early calls are those of recovery, and get more than their share.
         let mut some_call = || 1 + random.u32(..CALLS) / [1, 1, 10][random.usize(..3)];
         let (kill_at, burst_at) = (some_call(), some_call());
+        // A store that cannot make its own directory has nothing to lock, and rightly does not open.
+        let burst_at = if root.join("store").exists() { burst_at } else { burst_at.max(2) };
         if random.u8(..4) != 0 {
             command.env("FAULTS_KILL_AT", kill_at.to_string());
         }

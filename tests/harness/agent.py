@@ -15,7 +15,7 @@ import yaml
 
 from .ports import free_port
 from .process import Process, bound_to_us
-from .tools import BINARY
+from .tools import BINARY, service_environment
 from .waiting import wait_until
 
 Document = str | Mapping[str, Any]
@@ -67,7 +67,7 @@ class Agent:
         self.store_dir = folder / "data"
         self.web_port = free_port()
         self.url = f"http://127.0.0.1:{self.web_port}"
-        self.env: dict[str, str] = {}
+        self.env = service_environment()
         self._runs: list[Process] = []
 
     def write(self, name: str, document: Document) -> Path:

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -53,3 +54,9 @@ def compile_c(source: Path, *flags: str) -> Path:
         subprocess.run(command, check=True)
 
     return cached(source.stem, source.read_bytes() + " ".join(flags).encode(), build)
+
+
+def service_environment() -> dict[str, str]:
+    """What the systemd unit gives the agent."""
+    unit = (ROOT / "systemd/millrace.service").read_text()
+    return dict(re.findall(r"^Environment=(\w+)=(\S+)$", unit, re.MULTILINE))

@@ -7,30 +7,11 @@
 GLIBC=2.28
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/millrace-cross
 
-if [ ! -x "$tools/zig/bin/cargo-zigbuild" ]; then
-    python3 -m venv "$tools/zig"
-    "$tools/zig/bin/pip" install --quiet ziglang==0.15.2 cargo-zigbuild==0.24.1
-fi
+[ -x "$tools/zig/bin/pip" ] || python3 -m venv "$tools/zig"
+"$tools/zig/bin/pip" install --quiet --disable-pip-version-check ziglang==0.17.1 cargo-zigbuild==0.25.1
 
 has_standard_library() {
     [ -d "$(rustc --print target-libdir --target "$1")" ] || rustup target add "$1" 2>/dev/null
-}
-
-# Prints the folder that holds the standard library's source for this very compiler.
-standard_library_source() {
-    local version root
-    version=$(rustc --version | cut -d' ' -f2)
-    root=$(rustc --print sysroot)
-    if [ ! -d "$root/lib/rustlib/src" ]; then
-        root=$tools/rust-src-$version
-        [ -d "$root/lib/rustlib/src" ] ||
-            micromamba create --quiet --yes --no-deps --prefix "$root" \
-                --channel conda-forge "rust-src=$version" >&2 || {
-            echo "No standard library for this target: install rustup, or micromamba." >&2
-            return 1
-        }
-    fi
-    echo "$root/lib/rustlib/src/rust/library"
 }
 
 cross_compile() (
@@ -43,8 +24,8 @@ cross_compile() (
     # Thumb-2, which every ARMv7 has, makes the code about a quarter smaller.
     export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_GNUEABIHF_RUSTFLAGS="$compact -C target-feature=+thumb-mode"
     if ! has_standard_library "$target"; then
-        __CARGO_TESTS_ONLY_SRC_ROOT=$(standard_library_source) || exit
-        export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT
+        [ -d "$(rustc --print sysroot)/lib/rustlib/src" ] || rustup component add rust-src || exit
+        export RUSTC_BOOTSTRAP=1
         set -- "$@" -Zbuild-std=std,panic_unwind
     fi
     cargo zigbuild --locked --package millrace --target "$target.$GLIBC" "$@"

@@ -74,12 +74,11 @@ install_basics() {
     install_python_packages
 }
 
-# The linter and the type checker of the page. A Node.js that is already here will do.
+# The linter and the type checker of the page.
 install_page_tools() {
     local stamp
     stamp=agent/page/node_modules/.installed-$(cksum <agent/page/package-lock.json | cut -d' ' -f1)
     [[ ! -e $stamp ]] || return 0
-    command -v npm >/dev/null || install_debian_packages nodejs npm
     npm --prefix agent/page ci --ignore-scripts --no-audit --no-fund
     touch "$stamp"
 }

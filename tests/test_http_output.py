@@ -113,6 +113,13 @@ def test_neither_a_redirect_nor_the_systems_proxy_is_followed(agent, hook, run, 
     assert elsewhere.calls == []
 
 
+def test_a_plain_url_needs_no_certificates_on_the_gateway(agent, hook, run, tmp_path):
+    agent.env |= {"SSL_CERT_FILE": str(tmp_path / "none"), "SSL_CERT_DIR": str(tmp_path / "none")}
+    run()
+    wait_until(lambda: agent.status()["outputs"][0]["sent"] > 0)
+    assert hook.calls
+
+
 def test_a_proxy_in_the_config_is_used(hook, run, start):
     proxy = start(Endpoint())
     run(proxy=proxy.url)

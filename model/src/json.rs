@@ -1,6 +1,7 @@
 //! A record as the JSON that every output sends. Written directly, with its keys escaped once for
 //! each schema, because this runs for every value.
 
+use std::fmt::NumBuffer;
 use std::io::Write;
 
 use crate::{ClockState, Kind, Record, Schema, Value};
@@ -99,9 +100,11 @@ fn write_members<'a, T>(
 pub fn write_json_value(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::Null | Value::Unknown(_) => out.extend_from_slice(b"null"),
-        Value::Int(number) => out.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes()),
+        Value::Int(number) => {
+            out.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes());
+        }
         Value::UInt(number) => {
-            out.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes());
+            out.extend_from_slice(number.format_into(&mut NumBuffer::new()).as_bytes());
         }
         Value::Bool(_) | Value::F32(_) | Value::F64(_) | Value::Decimal(_) | Value::Json(_) => {
             write_formatted(out, format_args!("{value}"));

@@ -39,7 +39,7 @@ impl CellReader {
             FieldType::Bool => parse_bool(cell).map(Value::Bool),
             _ => {
                 let unit = field.unit.as_deref().unwrap_or_default();
-                self.number(cell.strip_suffix(unit).unwrap_or(cell))
+                self.number(cell.trim_suffix(unit))
             }
         };
         value.map_err(|cause| {

@@ -89,18 +89,19 @@ impl HttpClient {
             return Err(url.problem("there is both a user name and a token", "remove one of them"));
         }
         let secrets = secrets_of(url.expose(), login.as_ref(), &headers);
+        let tls = match TlsSettings::for_url(access.tls, url.scheme() == "https")? {
+            Some(tls) => tls.client_config()?,
+            None => super::tls::trusting_nobody(),
+        };
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("millrace/", env!("CARGO_PKG_VERSION")))
             .default_headers(headers)
             .redirect(reqwest::redirect::Policy::none())
             .no_proxy()
-            .tls_built_in_root_certs(false)
+            .tls_backend_preconfigured(tls)
             .connect_timeout(CONNECT_TIMEOUT.max(patience / 4))
             .read_timeout(patience)
             .pool_idle_timeout(IDLE_TIMEOUT);
-        if let Some(tls) = TlsSettings::for_url(access.tls, url.scheme() == "https")? {
-            builder = builder.use_preconfigured_tls(tls.client_config()?);
-        }
         let unusable = |error| url.problem(describe(error), "check the URL and `tls`");
         if let Some(proxy) = access.proxy {
             proxy.require_scheme(&["http"]).map_err(|problem| problem.at(&proxy.origin))?;

@@ -199,7 +199,7 @@ fn joined(items: impl Iterator<Item = String>, [open, close]: [char; 2]) -> Opti
 }
 
 fn code(number: &str) -> String {
-    let digits = number.strip_prefix('-').unwrap_or(number);
+    let digits = number.trim_prefix('-');
     let is_plain = !digits.is_empty() && digits.chars().all(|it| it.is_ascii_alphanumeric());
     if is_plain { number.to_owned() } else { text(number) }
 }

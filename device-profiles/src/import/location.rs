@@ -105,7 +105,7 @@ impl Spot {
 }
 
 fn named_table(cell: &Cell) -> Option<Table> {
-    look_up_restated(&cell.text, |key| look_up(TABLES, key.strip_prefix("read").unwrap_or(key)))
+    look_up_restated(&cell.text, |key| look_up(TABLES, key.trim_prefix("read")))
 }
 
 pub(super) fn names_table(cell: &Cell) -> bool {

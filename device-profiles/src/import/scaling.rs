@@ -99,7 +99,7 @@ fn expression(cell: &Cell, entry: &Entry) -> Result<Linear, Problem> {
     if let Some(unit) = entry.get(Role::Unit) {
         text = text.strip_suffix(&unit.text).filter(|rest| !rest.is_empty()).unwrap_or(text);
     }
-    text = text.strip_prefix("scale(").and_then(|it| it.strip_suffix(')')).unwrap_or(text);
+    text = text.strip_circumfix("scale(", ')').unwrap_or(text);
     let formula = ["value", "raw", "x"].iter().find_map(|name| text.strip_prefix(name));
     let mut linear = Linear::IDENTITY;
     if let Some(formula) = formula {
@@ -111,7 +111,7 @@ fn expression(cell: &Cell, entry: &Entry) -> Result<Linear, Problem> {
         }
         text = factor;
     }
-    let text = text.strip_prefix('*').unwrap_or(text);
+    let text = text.trim_prefix('*');
     let (scale, divisor) = text.split_once('/').unwrap_or((text, "1"));
     if !scale.is_empty() {
         linear.scale = cell.number_in(scale)?;
@@ -171,7 +171,7 @@ fn step_and_unit(cell: &Cell) -> Result<(Option<Decimal>, Option<String>), Probl
         "1" if rest.starts_with('/') => (None, cell.written),
         _ => (Some(cell.number_in(&fold(digits))?), rest),
     };
-    let name = fold(unit.strip_prefix("1/").unwrap_or(unit));
+    let name = fold(unit.trim_prefix("1/"));
     let is_marked_whole =
         written.len() < cell.written.len() && step.is_some_and(|it| it > Decimal::ONE);
     let is_bare_whole =

@@ -38,8 +38,7 @@ fn outcome(csv: &str, options: &Options) -> Result<Vec<String>, String> {
     let imported =
         imported.map_err(|all| String::from_iter(all.iter().map(|it| format!("{it}\n"))))?;
     crate::Profile::parse(&imported.profile, path).unwrap();
-    let tags =
-        imported.profile.lines().filter_map(|it| it.strip_prefix("  - {")?.strip_suffix('}'));
+    let tags = imported.profile.lines().filter_map(|it| it.strip_circumfix("  - {", '}'));
     Ok(tags.map(str::to_owned).collect())
 }
 

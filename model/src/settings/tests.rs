@@ -36,6 +36,12 @@ fn values_are_read_as_their_type_asks() {
 }
 
 #[test]
+fn a_value_in_braces_may_start_with_a_bar_or_an_angle() {
+    let read = devices("[{id: |}, {id: > 5 bar, unit: 1}]").unwrap();
+    assert_eq!([read[0].id.as_str(), read[1].id.as_str()], ["|", "> 5 bar"]);
+}
+
+#[test]
 fn a_problem_has_file_line_cause_and_remedy() {
     assert_eq!(
         problem("- id: a\n  pol: 1s"),

@@ -6,7 +6,7 @@ use super::rows::{Dialect, Row, Rows};
 use crate::settings::Origin;
 
 pub const MOST_TITLE_ROWS: usize = 50;
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// The index of the header among a table's first rows, none of which is empty: the first with the
 /// most known column names, or else the first that is as wide as the table usually is.

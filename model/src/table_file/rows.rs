@@ -26,7 +26,7 @@ impl Row {
     pub fn cell(&self, column: usize) -> &str {
         let cell = self.cells.get(column).unwrap_or_default().trim();
         // Exports write `="007"` so that a spreadsheet keeps the zeros.
-        let kept_as_text = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
+        let kept_as_text = cell.strip_circumfix("=\"", '"');
         kept_as_text.filter(|text| !text.contains('"')).map_or(cell, str::trim)
     }
 

@@ -56,7 +56,7 @@ fn in_plain_signs(text: &str) -> Cow<'_, str> {
         _ => letter,
     };
     let text: String = text.chars().map(narrow).collect();
-    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let bracketed = text.strip_circumfix('(', ')');
     bracketed.or(text.strip_suffix('-')).map(|digits| format!("-{digits}")).unwrap_or(text).into()
 }
 

@@ -122,7 +122,7 @@ fn time_of_day(text: &str) -> Option<(Time, Option<Offset>)> {
     }
     let text = text.to_uppercase().replace(',', ".").replace("UTC", "Z").replace("GMT", "Z");
     let (time, offset) = text.split_at(text.find(['+', '-', 'Z']).unwrap_or(text.len()));
-    let offset = match offset.strip_prefix('Z').unwrap_or(offset) {
+    let offset = match offset.trim_prefix('Z') {
         "" => (!offset.is_empty()).then_some(Offset::UTC),
         signed => ["%:::z", "%z"].iter().find_map(|it| strtime::parse(it, signed).ok())?.offset(),
     };

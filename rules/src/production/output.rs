@@ -72,7 +72,7 @@ impl Output {
         let share = |part: Duration, whole: Duration| {
             (!whole.is_zero()).then(|| part.div_duration_f64(whole))
         };
-        let parts = Some(self.parts).filter(|_| !self.parts_unknown);
+        let parts = (!self.parts_unknown).then_some(self.parts);
         let known = self.run + self.stopped;
         let availability = share(self.run, known);
         let performance = production.ideal_cycle.and(share(self.earned, self.run));

@@ -67,7 +67,7 @@ pub fn decompress(mut bytes: &[u8]) -> Option<Vec<u8>> {
 }
 
 pub fn serialize(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("every stored type has a known length")
+    postcard::to_vec(value).expect("every stored type has a known length")
 }
 
 /// The length of a parcel's header: the length and CRC-32 of what follows.

@@ -99,7 +99,7 @@ impl<'a> ColumnWriter<'a> {
 fn spread(numbers: impl Iterator<Item = i64>) -> (i64, u8) {
     let (least, most) = numbers
         .fold((i64::MAX, i64::MIN), |(least, most), number| (least.min(number), most.max(number)));
-    (least, (u64::BITS - most.abs_diff(least).leading_zeros()) as u8)
+    (least, most.abs_diff(least).bit_width() as u8)
 }
 
 fn put_bits(out: &mut Vec<u8>, numbers: impl Iterator<Item = i64>, least: i64, width: u8) {

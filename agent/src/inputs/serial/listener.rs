@@ -63,7 +63,7 @@ impl Listener {
         error
     }
 
-    async fn listen(&mut self) -> io::Result<std::convert::Infallible> {
+    async fn listen(&mut self) -> io::Result<!> {
         let (mut bytes, mut last_heard) = ([0; 1_024], Instant::now());
         let mut request_due = self.framing.request.as_ref().map(|_| last_heard);
         loop {

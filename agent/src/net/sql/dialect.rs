@@ -1,6 +1,6 @@
 //! Names and values as SQL text. The quoting means the same in every mode that a server has.
 
-use std::fmt::Write;
+use std::fmt::{NumBuffer, Write};
 
 use jiff::tz::Offset;
 use millrace_model::Value;
@@ -52,7 +52,9 @@ impl Dialect {
             (Value::Time(time), Self::MySql) => {
                 write!(out, "'{:.3}'", Offset::UTC.to_datetime(time.to_jiff()))
             }
-            (Value::Int(number), Self::MySql) => out.write_str(itoa::Buffer::new().format(*number)),
+            (Value::Int(number), Self::MySql) => {
+                out.write_str(number.format_into(&mut NumBuffer::new()))
+            }
             (_, Self::MySql) => write!(out, "{value}"),
             // Quoted, it takes the type of whatever column it goes to.
             (_, Self::Postgres) => write!(out, "'{value}'"),

@@ -6,7 +6,7 @@ mod verifier;
 use std::sync::Arc;
 
 use millrace_model::settings::{Located, Problem};
-use rustls::{ClientConfig, crypto};
+use rustls::{ClientConfig, ConfigBuilder, WantsVerifier, crypto};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,6 +40,18 @@ pub fn crypto_provider() -> Arc<crypto::CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
 
+fn builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
+    ClientConfig::builder_with_provider(crypto_provider())
+        .with_safe_default_protocol_versions()
+        .expect("ring has the default protocol versions")
+}
+
+/// For a plain URL, where reqwest would otherwise load the system's authorities, and need some.
+#[cfg(feature = "http")]
+pub(super) fn trusting_nobody() -> ClientConfig {
+    builder().with_root_certificates(rustls::RootCertStore::empty()).with_no_client_auth()
+}
+
 impl TlsSettings {
     /// The settings for a URL that is `encrypted` or not. A `tls` block beside a plain URL is an
     /// error, since the user believes the link to be protected.
@@ -58,16 +70,11 @@ impl TlsSettings {
     }
 
     pub fn client_config(&self) -> Result<ClientConfig, Problem> {
-        let provider = crypto_provider();
         let verifier = Verifier {
             trust: self.verify.then(|| Trust::in_authorities(self.ca.as_ref())).transpose()?,
-            algorithms: provider.signature_verification_algorithms,
+            algorithms: crypto_provider().signature_verification_algorithms,
         };
-        let builder = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .expect("ring has the default protocol versions")
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
+        let builder = builder().dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         match (&self.cert, &self.key) {
             (None, None) => Ok(builder.with_no_client_auth()),
             (Some(cert), Some(key)) => builder

@@ -108,7 +108,7 @@ impl Indices {
         if has_foreign_template(cluster, index, pattern).await? {
             return Ok(false);
         }
-        let stem = pattern.strip_prefix(TEMPLATE_PREFIX).unwrap_or(pattern);
+        let stem = pattern.trim_prefix(TEMPLATE_PREFIX);
         let name = format!("{TEMPLATE_PREFIX}{}", stem.replace('*', "date"));
         let path = IndicesPutIndexTemplateParts::Name(&name).url();
         // Other gateways add their own profiles to the same template.

@@ -81,7 +81,7 @@ fn legal(name: &str) -> String {
 pub fn matches(pattern: &str, name: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let rest = name.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    let rest = name.strip_circumfix(head, end);
     let skip = |rest, part| str::split_once(rest, part).map(|(_, after)| after);
     rest.and_then(|rest| middle.split('*').try_fold(rest, skip)).is_some()
 }

@@ -116,7 +116,8 @@ impl Digest {
             stories.push(Story { chatters: thread.chatters, ..story });
         }
         let due = self.summary_due.unwrap_or(now + self.period);
-        self.summary_due = Some(due).filter(|_| self.held().next().is_some());
+        let holds_any = self.held().next().is_some();
+        self.summary_due = holds_any.then_some(due);
         stories
     }
 

@@ -61,7 +61,7 @@ fn with_braces(regex: &Regex, mut new: &str) -> Outcome<String> {
         out.push_str(before);
         if braced.is_none() && group.is_empty() {
             out.push_str("$$");
-            new = rest.strip_prefix('$').unwrap_or(rest);
+            new = rest.trim_prefix('$');
         } else if group.parse().is_ok_and(|number: usize| number < regex.captures_len())
             || regex.capture_names().any(|name| name == Some(group))
         {

@@ -1,5 +1,6 @@
 """`type: http` inputs."""
 
+import gzip
 import itertools
 import time
 from urllib.parse import parse_qsl, urlsplit
@@ -7,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from harness import wait_until
-from harness.endpoint import Answer, Endpoint
+from harness.endpoint import GZIPPED, Answer, Endpoint
 from harness.inputs import ROWS, input_status, preview, rows
 from harness.jobs import load, loading
 
@@ -44,6 +45,14 @@ def test_the_request_is_as_configured_and_every_digit_is_kept(agent, start):
     assert (call.method, urlsplit(call.path).path) == ("POST", "/sites/a%26b%2F%22c")
     assert (query(call), call.json()) == ({"v": "1", "site": site}, {"site": site})
     assert (call.headers["Authorization"], call.headers["X-Plant"]) == ("Bearer sesame-1", "hall-a")
+
+
+def test_a_compressed_reply_is_asked_for_and_limited_by_its_unpacked_size(agent, start):
+    api = start(Endpoint(lambda _: Answer(200, gzip.compress(b'{"n":1}' + b" " * 9999), GZIPPED)))
+    assert agent.configure(reading(api)).run("preview", "drop").stdout == '{"n":1}\n'
+    assert api.calls[0].headers["Accept-Encoding"] == "gzip"
+    refused = agent.configure(reading(api, max_reply="4KiB")).run("preview", "drop", expect=1)
+    assert "is larger than" in refused.stderr
 
 
 def from_row(at, **extra):

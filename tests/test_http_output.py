@@ -1,5 +1,6 @@
 """The webhook output."""
 
+import gzip
 import json
 import time
 from urllib.parse import parse_qs
@@ -7,7 +8,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from harness import free_port, wait_until
-from harness.endpoint import Answer, Endpoint
+from harness.endpoint import GZIPPED, Answer, Endpoint
 from harness.outputs import press, rejects, wait_for_failure
 from harness.samples import AWKWARD_TEXT, FEED, device, feed, meter
 
@@ -71,6 +72,7 @@ def test_a_template_escapes_its_values(agent, plc, hook, run, settings, read):
     [
         ({}, Answer(200, {"errcode": 310000}), Answer(200, {"errcode": 0})),
         ({"expect": {"code": 0}}, Answer(200, {"code": 310000}), Answer(200, {"code": 0})),
+        ({}, Answer(200, gzip.compress(b'{"errcode":310000}'), GZIPPED), Answer(204)),
         ({}, Answer(401, b"310000"), Answer(204)),
         ({}, Answer(404, b"310000"), Answer(200, b"x" * 1_000_000)),
     ],
@@ -116,7 +118,7 @@ def test_neither_a_redirect_nor_the_systems_proxy_is_followed(agent, hook, run, 
 def test_a_plain_url_needs_no_certificates_on_the_gateway(agent, hook, run, tmp_path):
     agent.env |= {"SSL_CERT_FILE": str(tmp_path / "none"), "SSL_CERT_DIR": str(tmp_path / "none")}
     run()
-    wait_until(lambda: agent.status()["outputs"][0]["sent"] > 0)
+    wait_until(lambda: agent.status()["outputs"][0]["delivered"] > 0)
     assert hook.calls
 
 

@@ -26,6 +26,9 @@ class Call(NamedTuple):
         return json.loads(self.body)
 
 
+GZIPPED = {"Content-Encoding": "gzip"}
+
+
 class Answer(NamedTuple):
     status: int = 200
     body: Any = b""

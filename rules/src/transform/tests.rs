@@ -80,6 +80,8 @@ fn each_row_gets_what_it_would_get_alone() {
         "fn len(it) { 7 } record.b = len(record.a); record",
         "const record = #{c: record.a}; record",
         "let add = || record.c = 3; add.call(); record",
+        r#"record.b = params.day.replace("mon", `${record.a}`); record"#,
+        r#"let f = || params.day.replace('y', "yy"); record.b = f.call(); record"#,
     ] {
         let mut together = chain(&[&script(code).unwrap()]);
         for json in rows.iter().cycle().take(3 * rows.len()) {
@@ -159,6 +161,9 @@ fn helpers_for_text_patterns_time_and_json() {
     for (expression, expected) in [
         (r#"" a ".trim()"#, r#""a""#),
         (r#""a-b".replace("-", "+")"#, r#""a+b""#),
+        (r#""a-b".replace('-', '+').replace("a", 'c').replace('b', "d")"#, r#""c+d""#),
+        (r#"{ let a = " a-b "; a.trim(); a.replace("-", ""); a }"#, r#""ab""#),
+        (r#"{ source.replace("o", "i"); source }"#, r#""drip""#),
         (r#"mask("13812345678", 3, 4)"#, r#""138****5678""#),
         (r#"mask("1234", 3, 4)"#, r#""****""#),
         (r#""5.2元/斤".regex_captures(`([\d.]+)元/(.)`)"#, r#"["5.2元/斤","5.2","斤"]"#),

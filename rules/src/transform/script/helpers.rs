@@ -1,5 +1,7 @@
 //! The functions that scripts have beside rhai's own.
 
+use std::any::TypeId;
+
 use jiff::tz::TimeZone;
 use millrace_model::written::{TimeFormat, parse_number};
 use millrace_model::{Timestamp, Value};
@@ -27,21 +29,35 @@ fn text_of(given: &Dynamic) -> Outcome<String> {
     Ok(from_script(given)?.to_string())
 }
 
+type Edit = fn(&ImmutableString, &[&mut Dynamic]) -> Outcome<ImmutableString>;
+
+/// rhai's own change the text and return `()`, so that `a = a.trim()` would empty a field.
+fn register_edit(engine: &mut Engine, name: &str, types: &[TypeId], edit: Edit) {
+    engine.register_raw_fn(name, types, move |_, arguments| {
+        let (text, given) = arguments.split_first_mut().expect("the text comes first");
+        let edited = edit(&*text.as_immutable_string_ref()?, given)?;
+        // `rules` and `params` outlive the row.
+        if !text.is_read_only() {
+            **text = edited.clone().into();
+        }
+        Ok(edited)
+    });
+}
+
 fn register_text(engine: &mut Engine) {
-    // rhai's own change the text and return `()`, so that `a = a.trim()` would empty a field.
-    engine.register_fn("trim", |text: &mut ImmutableString| {
-        if text.trim().len() < text.len() {
-            *text = text.trim().into();
-        }
-        text.clone()
+    let [text, letter] = [TypeId::of::<ImmutableString>(), TypeId::of::<char>()];
+    register_edit(engine, "trim", &[text], |text, _| {
+        Ok(if text.trim().len() < text.len() { text.trim().into() } else { text.clone() })
     });
-    engine.register_fn("replace", |text: &mut ImmutableString, old: &str, new: &str| {
-        if text.matches(old).count().saturating_mul(new.len()) > MOST_TEXT_BYTES {
-            return Outcome::Err("replace() makes a text that is too long".into());
-        }
-        *text = text.replace(old, new).into();
-        Ok(text.clone())
-    });
+    for [old, new] in [[text, text], [text, letter], [letter, text], [letter, letter]] {
+        register_edit(engine, "replace", &[text, old, new], |text, given| {
+            let [old, new] = [given[0].to_string(), given[1].to_string()];
+            if text.matches(&old).count().saturating_mul(new.len()) > MOST_TEXT_BYTES {
+                return Err("replace() makes a text that is too long".into());
+            }
+            Ok(text.replace(&old, &new).into())
+        });
+    }
     engine.register_fn("mask", |given: Dynamic, start: INT, end: INT| -> Outcome<Dynamic> {
         let count = |count| usize::try_from(count).unwrap_or(0);
         Ok(match given.is_unit() {

@@ -149,7 +149,7 @@ impl Step for Running {
         let (constants, mut made) = (self.scope.len(), 0);
         for record in self.given.drain(..) {
             if self.usage.reads_envelope {
-                self.scope.push_constant("source", record.schema.source.to_string());
+                self.scope.push("source", record.schema.source.to_string());
                 self.scope.push_constant("timestamp", record.stamp.wall);
             }
             self.scope.push_dynamic(RECORD, self.records.map_of(&record)?);

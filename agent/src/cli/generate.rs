@@ -3,6 +3,7 @@
 use std::io::{Write, stdout};
 use std::path::PathBuf;
 
+use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
 
@@ -38,7 +39,10 @@ pub fn run(what: &What) -> anyhow::Result<()> {
         What::Bash => completions(Shell::Bash)?,
         What::Zsh => completions(Shell::Zsh)?,
         What::Fish => completions(Shell::Fish)?,
-        What::Man { into } => clap_mangen::generate_to(super::Command::command(), into)?,
+        What::Man { into } => {
+            let failure = format!("cannot write into {}", into.display());
+            clap_mangen::generate_to(super::Command::command(), into).context(failure)?;
+        }
     }
     Ok(())
 }

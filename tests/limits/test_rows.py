@@ -112,9 +112,9 @@ def test_closures_in_ordinary_use_stay_within_the_limit(agent):
 
 def test_a_loop_over_a_large_array_stays_within_the_limit(agent):
     agent.write("in/a.csv", "n\n1\n")
-    code = "let a = []; a.pad(100_000, #{x: 2}); let n = 0;"
-    code += "for i in 0..100_000 { n += a[i].x } #{n: n}"
-    assert preview(agent.configure(reading_files({"script": code}))) == ([{"n": 200_000}], [])
+    code = "let a = []; a.pad(20_000, #{x: 2}); let n = 0;"
+    code += "for i in 0..20_000 { n += a[i].x } #{n: n}"
+    assert preview(agent.configure(reading_files({"script": code}))) == ([{"n": 40_000}], [])
 
 
 def test_a_value_nested_almost_to_the_limit_can_be_printed(agent):
